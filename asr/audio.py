@@ -1,0 +1,216 @@
+"""Any file that FFmpeg reads, as blocks of 16 kHz mono float32 samples."""
+
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from queue import Queue
+from threading import Thread
+from typing import Any
+
+import av
+import numpy as np
+from av.container import InputContainer
+from numpy.typing import NDArray
+
+from asr.config import SAMPLE_RATE
+from asr.errors import InputError, UsageError
+
+Samples = NDArray[np.float32]
+
+STDIN = "-"
+BLOCK = SAMPLE_RATE // 4  # samples that a reader gathers before it hands them on
+_EXTENSIONS = (
+    "3gp aac ac3 aif aifc aiff amr ape au avi caf flac flv m4a m4b m4v mka mkv mov mp2 mp3 mp4 "
+    "mpeg mpg mts oga ogg ogv opus sph spx ts w64 wav wave webm wma wmv wv"
+)
+MEDIA_SUFFIXES = frozenset(f".{extension}" for extension in _EXTENSIONS.split())
+
+log = logging.getLogger(__name__)
+
+
+def find_media(folder: Path) -> list[Path]:
+    """Audio and video files anywhere below a folder, sorted; hidden ones are passed over."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in MEDIA_SUFFIXES
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and not path.is_dir()
+    )
+
+
+def read_blocks(source: str | Path, start: float = 0.0) -> Iterator[Samples]:
+    """The first sound track of a file, or of standard input for "-", from `start` seconds on."""
+    with _open(source) as container:
+        frames = _decode(container, source, start)
+        if not start:
+            yield from _resample(frames)
+        elif first := next(frames, None):
+            early = round((start - _time(container, first)) * SAMPLE_RATE)  # a seek lands early
+            for block in _resample(chain([first], frames)):
+                yield block[max(early, 0) :]
+                early -= len(block)
+
+
+def read(source: str | Path, start: float = 0.0, seconds: float | None = None) -> Samples:
+    """A whole recording, or `seconds` of it, in one array."""
+    limit = sys.maxsize if seconds is None else round(seconds * SAMPLE_RATE)
+    blocks, size = [np.zeros(0, np.float32)], 0
+    for block in read_blocks(source, start):
+        blocks.append(block)
+        if (size := size + len(block)) >= limit:
+            break
+    return np.concatenate(blocks)[:limit]
+
+
+def array_blocks(array: NDArray[Any], sample_rate: int) -> Iterator[Samples]:
+    """The same blocks from (samples,) or (samples, channels), floats in [-1, 1] or integers."""
+    array = np.asarray(array)
+    if array.ndim not in (1, 2) or array.dtype.kind not in "fiu":
+        raise UsageError("audio must be an array of numbers: (samples,) or (samples, channels)")
+    if array.ndim == 2 and array.shape[1] > max(len(array), 8):
+        raise UsageError(f"audio of shape {array.shape} must be transposed to (samples, channels)")
+    if sample_rate < 1000:
+        raise UsageError(f"sample_rate is in hertz, and {sample_rate} is too low for speech")
+    rate = int(sample_rate)
+
+    def frames() -> Iterator[av.AudioFrame]:
+        for at in range(0, len(array), rate):
+            piece = array[at : at + rate].astype(np.float32)
+            if array.dtype.kind != "f":
+                full_scale = 2.0 ** (8 * min(array.itemsize, 4) - 1)
+                piece = piece / full_scale - (array.dtype.kind == "u")
+            mono = piece.reshape(len(piece), -1).mean(axis=1)
+            frame = av.AudioFrame.from_ndarray(mono[None], format="flt", layout="mono")
+            frame.sample_rate = rate
+            yield frame
+
+    return _resample(frames())
+
+
+def read_live() -> Iterator[Samples]:
+    """Standard input, read by a thread of its own, so that Ctrl-C is heard in a silent pipe too."""
+    queue: Queue[Samples | Exception | None] = Queue(maxsize=64)
+
+    def fill() -> None:
+        try:
+            for block in read_blocks(STDIN):
+                queue.put(block)
+            queue.put(None)
+        except Exception as error:
+            queue.put(error)
+
+    Thread(target=fill, daemon=True).start()
+    while (item := queue.get()) is not None:
+        if isinstance(item, Exception):
+            raise item
+        yield item
+
+
+def declared_seconds(path: str | Path) -> float | None:
+    """The length that a file's header states, if it states one."""
+    with _open(path) as container:
+        return _declared(container)
+
+
+def measure(path: Path) -> float:
+    """Seconds of sound in a file, found by decoding only its end. A cut-off file is an error."""
+    with _open(path) as container:
+        declared = _declared(container) or 0.0
+        end = 0.0
+        for frame in _decode(container, path, max(declared - 0.5, 0.0)):
+            end = _time(container, frame) + frame.samples / frame.sample_rate
+        # These formats give no length, so FFmpeg's figure is a guess from the bit rate.
+        guessed = container.format.name in ("mp3", "aac")
+    if guessed and end < declared - 0.25:
+        return sum(map(len, read_blocks(path))) / SAMPLE_RATE
+    if end < declared - 0.25 or _is_cut_off_wav(path):
+        raise InputError(f"{path}: the file is cut off: it holds less sound than its header says")
+    return end
+
+
+@contextmanager
+def _open(source: str | Path) -> Iterator[InputContainer]:
+    # With the protocol spelt out, a name such as "http:take 2.wav" is still only a file's name.
+    piped = source == STDIN
+    url = "pipe:0" if piped else f"file:{source}"
+    options = {"protocol_whitelist": "pipe" if piped else "file"}
+    options["max_probe_packets"] = "4"  # or searching a WAV for hidden DTS outlasts decoding it
+    if piped:  # by default FFmpeg would listen to five seconds of a live stream before it starts
+        options |= {"probesize": "4096", "analyzeduration": "100000"}
+    try:
+        with av.open(url, options=options, metadata_errors="ignore") as container:
+            if not container.streams.audio:
+                raise InputError(f"{source}: there is no sound track")
+            yield container
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror}") from None
+    except av.FFmpegError:
+        raise InputError(f"{source}: not audio or video that FFmpeg can read") from None
+
+
+def _declared(container: InputContainer) -> float | None:
+    stream = container.streams.audio[0]
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    return container.duration / av.time_base if container.duration else None
+
+
+def _time(container: InputContainer, frame: av.AudioFrame) -> float:
+    stream = container.streams.audio[0]
+    return (frame.time or 0.0) - float((stream.start_time or 0) * (stream.time_base or 0))
+
+
+def _decode(container: InputContainer, source: str | Path, start: float) -> Iterator[av.AudioFrame]:
+    stream = container.streams.audio[0]
+    stream.codec_context.thread_count = 1
+    if start > 0.5 and stream.time_base:
+        try:  # early, because a lossy decoder needs a few frames to settle
+            container.seek(int((start - 0.5) / stream.time_base), stream=stream)
+        except av.FFmpegError:
+            return  # there is no sound that far in
+    good = damaged = 0
+    for packet in container.demux(stream):
+        try:
+            frames = stream.decode(packet)
+        except av.InvalidDataError:
+            damaged += 1
+        else:
+            good += len(frames)
+            yield from frames
+    if damaged > good:
+        raise InputError(f"{source}: the sound track is damaged")
+    if damaged:
+        log.warning("%s: skipped %d damaged audio packets", source, damaged)
+
+
+def _resample(frames: Iterable[av.AudioFrame]) -> Iterator[Samples]:
+    resampler, shape = None, None
+    for frame in frames:
+        # A broadcast, or two files joined end to end, can change format on the way.
+        if (new := (frame.sample_rate, frame.layout.name, frame.format.name)) != shape:
+            if resampler:
+                yield from map(_samples, resampler.resample(None))
+            resampler, shape = av.AudioResampler("flt", "mono", SAMPLE_RATE, BLOCK), new
+        assert resampler
+        frame.pts = None
+        yield from map(_samples, resampler.resample(frame))
+    if resampler:
+        yield from map(_samples, resampler.resample(None))
+
+
+def _samples(frame: av.AudioFrame) -> Samples:
+    samples = np.frombuffer(frame.planes[0], np.float32, frame.samples)
+    return samples if np.isfinite(samples).all() else np.where(np.isfinite(samples), samples, 0)
+
+
+def _is_cut_off_wav(path: Path) -> bool:
+    """FFmpeg takes a WAV file's length from its size on disk, and so misses that it was cut."""
+    with open(path, "rb") as file:
+        header = file.read(8)
+    promised = int.from_bytes(header[4:], "little")
+    unknown = promised >= 0x7FFF0000  # what programs write when they cannot seek back
+    return header[:4] == b"RIFF" and not unknown and promised > path.stat().st_size + 1024

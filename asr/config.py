@@ -1,0 +1,176 @@
+"""Typed settings. One definition gives the YAML keys, the flags and `asr train --help`."""
+
+from dataclasses import dataclass, field
+
+from asr.errors import UsageError
+
+SAMPLE_RATE = 16_000  # Hz
+HOP = 160  # samples between spectrogram frames: 10 ms
+STRIDE = 4  # spectrogram frames in one frame of the network's output
+FRAME = HOP * STRIDE  # samples in one output frame: 40 ms
+FRAME_RATE = SAMPLE_RATE // FRAME  # output frames a second
+
+
+def count_frames(samples: int) -> int:
+    """How many frames the network gives for a clip of this length."""
+    return samples // FRAME + 1
+
+
+def _require(settings: object, prefix: str, low: float, high: float, *names: str) -> None:
+    for name in names:
+        value = getattr(settings, name)
+        if value is not None and not low <= value <= high:
+            bounds = f"at least {low}" if high == _ANY else f"between {low} and {high}"
+            raise UsageError(f"{prefix}{name} must be {bounds}, not {value}")
+
+
+_ANY = float("inf")
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """The network.
+
+    Args:
+        mels: Bands of the log-mel spectrogram.
+        width: Channels of the CNN, and of the path between the LSTMs.
+        conv_blocks: Residual convolution blocks.
+        kernel: Frames that each block's convolution sees (odd).
+        layers: Bidirectional LSTM layers.
+        hidden: LSTM units in each direction.
+        dropout: Share of each block's output that is dropped in training.
+    """
+
+    mels: int = 64
+    width: int = 192
+    conv_blocks: int = 3
+    kernel: int = 9
+    layers: int = 3
+    hidden: int = 160
+    dropout: float = 0.1
+
+    def __post_init__(self) -> None:
+        _require(self, "model.", 8, 80, "mels")
+        _require(self, "model.", 1, _ANY, "width", "kernel", "layers", "hidden")
+        _require(self, "model.", 0, _ANY, "conv_blocks")
+        _require(self, "model.", 0, 0.9, "dropout")
+        if self.kernel % 2 == 0:
+            raise UsageError(f"model.kernel must be odd, not {self.kernel}")
+
+
+@dataclass(frozen=True)
+class DataConfig:
+    """Batches.
+
+    Args:
+        batch_seconds: Audio in one batch, padding included.
+        max_clip_seconds: Longer training clips are left out.
+        workers: Processes that read audio. By default none on a CPU, and up to 8 beside a GPU.
+    """
+
+    batch_seconds: float = 100.0
+    max_clip_seconds: float = 40.0
+    workers: int | None = None
+
+    def __post_init__(self) -> None:
+        _require(self, "data.", 1, _ANY, "batch_seconds", "max_clip_seconds")
+        _require(self, "data.", 0, _ANY, "workers")
+
+
+@dataclass(frozen=True)
+class AugmentConfig:
+    """Random changes to training clips. Zero turns each off.
+
+    Args:
+        stretch: Largest change of tempo, as a fraction.
+        warp: Largest stretch of the frequency axis, as a fraction.
+        band_masks: SpecAugment masks across frequency, in each clip.
+        time_masks: SpecAugment masks across time, in each second.
+        noise: Share of clips with noise added.
+        noise_folder: Recordings of noise, used beside synthetic noise.
+        rooms: Share of clips with echo added, if rooms_folder is given.
+        rooms_folder: Room impulse responses.
+        pauses: Share of batches whose clips get silence at both ends.
+        wordless: Share of clips replaced by noise or silence, with no words.
+    """
+
+    stretch: float = 0.1
+    warp: float = 0.08
+    band_masks: int = 2
+    time_masks: float = 0.4
+    noise: float = 0.15
+    noise_folder: str | None = None
+    rooms: float = 0.1
+    rooms_folder: str | None = None
+    pauses: float = 0.08
+    wordless: float = 0.02
+
+    def __post_init__(self) -> None:
+        _require(self, "augment.", 0, 0.5, "stretch", "warp", "wordless")
+        _require(self, "augment.", 0, 1, "noise", "rooms", "pauses")
+        _require(self, "augment.", 0, 10, "band_masks", "time_masks")
+
+
+@dataclass(frozen=True)
+class OptimConfig:
+    """The optimiser and its schedule.
+
+    Args:
+        lr: Learning rate after the warm-up.
+        weight_decay: Decoupled decay of the weight matrices.
+        warmup_steps: Steps in which the rate rises from zero.
+        decay: Last share of the run, in which the rate falls to zero.
+        clip: Largest norm of the gradient.
+    """
+
+    lr: float = 3e-3
+    weight_decay: float = 0.05
+    warmup_steps: int = 100
+    decay: float = 0.4
+    clip: float = 1.0
+
+    def __post_init__(self) -> None:
+        _require(self, "optim.", 0, _ANY, "lr", "weight_decay", "warmup_steps", "clip")
+        _require(self, "optim.", 0, 0.9, "decay")
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    """A training run. docs/training.md explains each setting."""
+
+    train: list[str] = field(default_factory=list)
+    val: list[str] = field(default_factory=list)
+    language: str = "en"
+    lm: str = "bundled"
+    max_steps: int | None = None
+    max_minutes: float | None = None
+    validate_steps: int = 500
+    checkpoint_steps: int | None = None
+    precision: str = "auto"
+    seed: int = 0
+    model: ModelConfig = field(default_factory=ModelConfig)
+    data: DataConfig = field(default_factory=DataConfig)
+    augment: AugmentConfig = field(default_factory=AugmentConfig)
+    optim: OptimConfig = field(default_factory=OptimConfig)
+
+    def __post_init__(self) -> None:
+        _require(self, "", 1, _ANY, "max_steps", "validate_steps", "checkpoint_steps")
+        _require(self, "", 0.01, _ANY, "max_minutes")
+        _require(self, "", 0, _ANY, "seed")
+        if self.precision not in ("auto", "32-true", "bf16-mixed"):
+            raise UsageError(f"precision must be auto, 32-true or bf16-mixed, not {self.precision}")
+
+
+@dataclass(frozen=True)
+class SearchWeights:
+    """What the beam search adds to a path's log-probability (natural logarithms).
+
+    Args:
+        lm_weight: Times the language model's log-probability of the words.
+        word_bonus: Once for each word.
+        blank_penalty: Taken off for each frame that the path calls blank.
+    """
+
+    lm_weight: float = 0.8
+    word_bonus: float = 0.0
+    blank_penalty: float = 0.5

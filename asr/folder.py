@@ -1,0 +1,96 @@
+"""A model folder: everything that a recogniser needs. docs/formats.md describes each file."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from asr import paths
+from asr.config import ModelConfig, SearchWeights
+from asr.errors import InputError, UsageError
+from asr.files import read_lines, write_text
+
+FORMAT = 1
+
+CONFIG = "config.json"
+WEIGHTS = "weights.safetensors"
+GRAPH = "model.onnx"
+LANGUAGE_MODEL = "lm.safetensors"
+TRAINED_ON = "trained-on.npy"
+CARD = "README.md"
+
+Heads = dict[str, tuple[str, ...]]  # the units of "letters" and, in English, of "phones"
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    path: Path
+    language: str
+    normaliser: str
+    network: ModelConfig
+    heads: Heads
+    search: SearchWeights
+
+    @classmethod
+    def open(cls, path: str | Path | None) -> "ModelFolder":
+        """Reads the config of a model folder, of a run's folder, or of the bundled model."""
+        path = paths.BUNDLED_MODEL if path is None else Path(path).expanduser()
+        if not (path / CONFIG).is_file() and (path / "model" / CONFIG).is_file():
+            path /= "model"
+        if not (path / CONFIG).is_file():
+            raise InputError(f"{path}: not a model folder: it has no {CONFIG}")
+        try:
+            stored = json.loads("\n".join(read_lines(path / CONFIG)))
+            if stored["format"] > FORMAT:
+                raise InputError(f"{path}: model format {stored['format']} needs a newer release")
+            return cls(
+                path,
+                stored["language"],
+                stored["normaliser"],
+                ModelConfig(**stored["network"]),
+                {name: tuple(units) for name, units in stored["heads"].items()},
+                SearchWeights(**stored["search"]),
+            )
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{path / CONFIG}: not a model's config ({error!r})") from None
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.path.resolve() == paths.BUNDLED_MODEL
+
+    @property
+    def name(self) -> str:
+        return "bundled" if self.is_bundled else str(self.path)
+
+    @property
+    def search_head(self) -> str:
+        """The head that the beam search reads."""
+        return "phones" if "phones" in self.heads else "letters"
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).is_file()
+
+    def file(self, name: str) -> Path:
+        if not self.has(name):
+            raise InputError(f"{self.path}: the model folder has no {name}")
+        return self.path / name
+
+    def require_writable(self) -> None:
+        if self.is_bundled:
+            raise UsageError("the bundled model is never changed: name another folder")
+
+    def write_card_section(self, title: str, text: str | None) -> None:
+        """Sets one section of the card, or removes it. The others, a user's own included, stay."""
+        self.require_writable()
+        card = "\n".join(read_lines(self.path / CARD)) if self.has(CARD) else "# Model card"
+        head, *sections = (part.strip() for part in card.split("\n## "))
+        by_title = {section.partition("\n")[0]: section for section in sections}
+        by_title[title] = f"{title}\n\n{text}" if text else ""
+        write_text(
+            self.path / CARD, "\n\n## ".join([head, *filter(None, by_title.values())]) + "\n"
+        )
+
+    def write_config(self) -> None:
+        self.require_writable()
+        stored = {"format": FORMAT} | asdict(self)
+        del stored["path"]
+        write_text(self.path / CONFIG, json.dumps(stored, indent=1, ensure_ascii=False) + "\n")
