@@ -1,0 +1,64 @@
+"""NeMo-style manifests: one JSON object a line."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from asr.corpora.utterance import Utterance
+from asr.errors import InputError
+from asr.files import read_lines
+
+
+def read_manifest(path: Path) -> Iterator[Utterance]:
+    for number, line in enumerate(read_lines(path), 1):
+        if line.strip():
+            try:
+                yield _utterance(json.loads(line), path.parent)
+            except json.JSONDecodeError as error:
+                cause = f"not one JSON object a line ({error.msg.lower()})"
+                raise InputError(f"{path}:{number}: {cause}") from None
+            except ValueError as error:
+                raise InputError(f"{path}:{number}: {error}") from None
+
+
+def _utterance(entry: Any, folder: Path) -> Utterance:
+    if not isinstance(entry, dict):
+        raise ValueError("not one JSON object a line")
+    entry = {key.strip().lower(): value for key, value in entry.items()}
+    for key in ("audio_filepath", "text"):
+        if not isinstance(entry.get(key), str):
+            raise ValueError(f'"{key}" is missing, or is not a string')
+    speaker = entry.get("speaker")
+    return Utterance(
+        path=os.path.join(folder, os.path.expanduser(entry["audio_filepath"])),
+        text=entry["text"],
+        duration=_seconds(entry, "duration") or None,
+        offset=_seconds(entry, "offset"),
+        speaker=None if speaker is None else str(speaker),
+    )
+
+
+def _seconds(entry: dict[str, Any], key: str) -> float | None:
+    if (value := entry.get(key)) in (None, ""):
+        return None
+    try:
+        if 0 <= (seconds := float(value)) < math.inf:
+            return seconds
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f'"{key}" must be a number of seconds such as 1.5, not {value!r}')
+
+
+def manifest_entry(utterance: Utterance) -> dict[str, object]:
+    """With an absolute path, so that it may be saved anywhere."""
+    entry = {
+        "audio_filepath": os.path.abspath(utterance.path),
+        "offset": utterance.offset,
+        "duration": utterance.duration,
+        "text": utterance.text,
+        "speaker": utterance.speaker,
+    }
+    return {key: value for key, value in entry.items() if value is not None}

@@ -1,0 +1,84 @@
+"""The features and the network as one ONNX graph, from a waveform to log-probabilities."""
+
+import copy
+import io
+import math
+import tempfile
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+import torch.nn.functional as F
+from onnxruntime.quantization import QuantType, quantize_dynamic
+from torch import Tensor, nn
+
+from asr.config import HOP, SAMPLE_RATE
+from asr.model.features import WINDOW, Features
+from asr.model.network import Network
+
+
+class ConvSpectrogram(nn.Module):
+    """torchaudio's power spectrogram as a fixed convolution: complex numbers do not export."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        time = torch.arange(WINDOW, dtype=torch.float64)
+        angle = 2 * math.pi / WINDOW * torch.outer(time[: WINDOW // 2 + 1], time)
+        waves = torch.cat([angle.cos(), angle.sin()]) * torch.hann_window(WINDOW).double()
+        self.kernel = nn.Buffer(waves.float()[:, None])
+
+    def forward(self, waves: Tensor) -> Tensor:
+        """(batch, samples) -> (batch, frequencies, frames)"""
+        parts = F.conv1d(waves[:, None], self.kernel, stride=HOP, padding=WINDOW // 2)
+        squares = parts * parts
+        return squares[:, : WINDOW // 2 + 1] + squares[:, WINDOW // 2 + 1 :]
+
+
+class OneClip(nn.Module):
+    """(samples,) -> each head's (frames, units): what both engines run."""
+
+    def __init__(self, features: Features, network: Network) -> None:
+        super().__init__()
+        self.features = features
+        self.network = network
+
+    def forward(self, wave: Tensor) -> tuple[Tensor, ...]:
+        samples = torch.ones_like(wave, dtype=torch.long).sum()[None]  # len() would be traced fixed
+        log_probs, _ = self.network(*self.features(wave[None], samples))
+        return tuple(head[0] for head in log_probs.values())
+
+
+def export(network: Network, mels: int, path: Path, *, int8: bool = True) -> None:
+    features = Features(mels)
+    features.spectrogram = ConvSpectrogram()
+    module = OneClip(features, copy.deepcopy(network)).cpu().eval()
+    heads = list(network.heads)
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about tracing; the tests check the graph at many lengths
+        torch.onnx.export(
+            module,
+            (torch.zeros(SAMPLE_RATE),),
+            buffer,  # type: ignore[arg-type]
+            input_names=["wave"],
+            output_names=heads,
+            dynamic_axes={"wave": {0: "samples"}} | {head: {0: "frames"} for head in heads},
+            opset_version=17,
+            dynamo=False,  # the newer exporter unrolls an LSTM to one fixed length
+        )
+    graph = onnx.load_from_string(buffer.getvalue())
+    if not int8:
+        onnx.save(graph, path)
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        onnx.save(graph, Path(scratch, "float.onnx"))
+        quantize_dynamic(
+            Path(scratch, "float.onnx"),
+            path,
+            op_types_to_quantize=["LSTM", "MatMul"],
+            nodes_to_exclude=[n.name for n in graph.graph.node if n.name.startswith("/features")],
+            per_channel=True,
+            reduce_range=True,  # CPUs without VNNI overflow on full 8-bit products
+            weight_type=QuantType.QInt8,
+        )

@@ -1,0 +1,34 @@
+"""The whole network: CNN, stacked BiLSTMs, and one CTC head for each kind of unit."""
+
+from collections.abc import Mapping, Sequence
+
+from torch import Tensor, nn
+
+from asr.config import ModelConfig
+from asr.model.cnn import FrontEnd
+from asr.model.recurrent import RecurrentBlock
+
+
+class Network(nn.Module):
+    def __init__(self, config: ModelConfig, heads: Mapping[str, Sequence[str]]) -> None:
+        super().__init__()
+        self.cnn = FrontEnd(config)
+        self.encoder = nn.ModuleList(
+            RecurrentBlock(config.width, config.hidden, config.dropout)
+            for _ in range(config.layers)
+        )
+        self.norm = nn.LayerNorm(config.width)
+        self.heads = nn.ModuleDict(
+            {name: nn.Linear(config.width, len(units)) for name, units in heads.items()}
+        )
+
+    def forward(self, features: Tensor, lengths: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        """Log-probabilities of each head's units, and how many frames belong to each clip.
+
+        (batch, mels, frames), (batch,) -> {head: (batch, frames / 4, units)}, (batch,)
+        """
+        x, lengths = self.cnn(features, lengths)
+        for block in self.encoder:
+            x = block(x, lengths)
+        x = self.norm(x)
+        return {name: head(x).float().log_softmax(2) for name, head in self.heads.items()}, lengths
