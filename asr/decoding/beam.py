@@ -1,0 +1,108 @@
+"""CTC beam search over a lexicon, with an n-gram language model and hotwords."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from asr.config import SearchWeights
+from asr.decoding.kernel import UNFINISHED, Hotwords, Settings, search, trace_back
+from asr.decoding.paths import Hypothesis, LogProbs
+from asr.decoding.tree import build_tree
+from asr.errors import UsageError
+from asr.lm.lexicon import lexicon_for, make_lexicon
+from asr.lm.ngram import NONE, UNKNOWN, unigram_log_probs
+from asr.lm.store import LanguageModel, Lexicon
+from asr.text.units import BLANK
+
+HOTWORD_PROBABILITY = 1e-3  # about that of a common word, such as "little"
+
+
+@dataclass(frozen=True)
+class Pruning:
+    """What the search gives up for speed. Margins are in nats."""
+
+    beam: int = 200
+    margin: float = 14.0
+    unit_margin: float = 10.0
+    sure_blank: float = 0.999  # a frame that is blank with this probability is not searched
+
+
+class BeamSearch:
+    """Reads the head whose `units` are given: phones through the lexicon, or else spellings.
+
+    Hotwords are normalised phrases. One object can serve many threads.
+    """
+
+    def __init__(
+        self, lm: LanguageModel, units: Sequence[str], hotwords: Sequence[str] = ()
+    ) -> None:
+        self.ngram = lm.ngram
+        self.words = [*lm.words, *hotwords]
+        lexicon = lexicon_for(lm, units)
+        phrases = [[lm.ids.get(word, UNKNOWN) for word in phrase.split()] for phrase in hotwords]
+        self.hot = Hotwords(
+            len(lm.words),
+            np.cumsum([0, *map(len, phrases)], dtype=np.int32),
+            np.array([word for phrase in phrases for word in phrase], np.int32),
+            math.log(HOTWORD_PROBABILITY),
+        )
+        log_probs = np.full(len(self.words), self.hot.log_prob, np.float32)
+        log_probs[: len(lm.words)] = unigram_log_probs(lm.ngram, len(lm.words))
+        if hotwords:
+            extra = _hotword_lexicon(hotwords, units, len(lm.words))
+            lexicon = Lexicon(*map(np.concatenate, zip(lexicon, extra, strict=True)))
+        self.tree = build_tree(lexicon, log_probs)
+
+    def __call__(
+        self,
+        log_probs: LogProbs,
+        weights: SearchWeights,
+        *,
+        n_best: int = 1,
+        pruning: Pruning | None = None,
+    ) -> list[Hypothesis]:
+        """The best hypothesis, or up to `n_best` with different words, best first."""
+        pruning = pruning or Pruning()
+        # Of a run of sure blanks one frame stays, as a blank, because it parts two equal units.
+        sure = log_probs[:, BLANK] > math.log(pruning.sure_blank)
+        searched = np.flatnonzero(~sure | (np.diff(sure, prepend=False) & sure))
+        frames = log_probs[searched].astype(np.float32, copy=False)
+        frames[sure[searched], BLANK + 1 :] = -np.inf
+        frames[:, BLANK] -= weights.blank_penalty
+
+        settings = Settings(
+            float(weights.lm_weight),
+            float(weights.word_bonus),
+            pruning.beam,
+            pruning.margin,
+            pruning.unit_margin,
+            by_history=n_best > 1,
+        )
+        trail, scores, endings = search(frames, self.tree, self.ngram, self.hot, settings)
+
+        found: dict[tuple[str, ...], Hypothesis] = {}
+        for ending in np.argsort(-scores, kind="stable"):
+            unfinished = scores[ending] < UNFINISHED / 2
+            if len(found) == n_best or (found and unfinished):
+                break
+            row, last_word = endings[ending, :2].tolist()
+            units, completed = trace_back(trail, row)
+            if unfinished:
+                units[np.flatnonzero(completed != NONE).max(initial=-1) + 1 :] = BLANK
+            ids = [word for word in (*completed.tolist(), last_word) if word != NONE]
+            words = tuple(" ".join(self.words[word] for word in ids).split())
+            path = np.full(len(log_probs), BLANK, np.int32)
+            path[searched] = units
+            found.setdefault(words, Hypothesis(words, path, float(scores[ending])))
+        return list(found.values())
+
+
+def _hotword_lexicon(phrases: Sequence[str], units: Sequence[str], first_id: int) -> Lexicon:
+    lexicon = make_lexicon(phrases, units, first_id)
+    for word, phrase in enumerate(phrases, first_id):
+        if word not in lexicon.words:
+            cause = "is too long" if len(phrase) > 200 else "is not in this model's alphabet"
+            raise UsageError(f"the hotword {phrase!r} {cause}")
+    return lexicon

@@ -1,0 +1,108 @@
+"""A language model with its lexicon, from text or from an ARPA file."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import psutil
+from tqdm import tqdm
+
+from asr.errors import InputError, UsageError
+from asr.lm.arpa import is_arpa, read_arpa, read_counts
+from asr.lm.kneser_ney import estimate
+from asr.lm.lexicon import make_lexicon
+from asr.lm.ngram import INNER_BYTES, LEAF_BYTES, MARKERS, MAX_WORDS
+from asr.lm.sentences import find_texts, read_passages, tokenise
+from asr.lm.store import LanguageModel, Lexicon
+from asr.text.normalise import is_english, normalise
+from asr.text.units import PHONES
+
+ORDER = 4
+VOCABULARY = 100_000
+MAX_MB = 30.0
+TEXT_MEMORY = 26  # bytes at the peak of a build, for each word of text and each order
+ARPA_MEMORY = 80  # bytes at the peak of an import, for each n-gram
+HEADER_BYTES = 2048
+
+log = logging.getLogger(__name__)
+
+
+def build(
+    sources: Sequence[Path],
+    language: str,
+    *,
+    order: int = ORDER,
+    vocabulary: int = VOCABULARY,
+    max_mb: float | None = None,
+) -> LanguageModel:
+    """Text is pruned to `max_mb`, by default 30. An ARPA file is taken whole."""
+    if not 1 <= order <= 6 or not 1 <= vocabulary <= MAX_WORDS - len(MARKERS):
+        raise UsageError("the order must be from 1 to 6, and the vocabulary from 1 to 1,000,000")
+    files = find_texts(sources)
+    if arpa := next(filter(is_arpa, files), None):
+        if len(files) > 1:
+            raise UsageError(f"{arpa}: an ARPA file cannot be mixed with other files")
+        return _from_arpa(arpa, language, max_mb)
+
+    names = ", ".join(source.name for source in sources)
+    reading = tqdm(files, "Reading", unit="file", disable=None, leave=False, delay=1)
+    passages = (passage for file in reading for passage in read_passages(file))
+    return from_text(
+        passages, names, language, order, vocabulary, MAX_MB if max_mb is None else max_mb
+    )
+
+
+def from_text(
+    passages: Iterable[str],
+    name: str,
+    language: str,
+    order: int = ORDER,
+    vocabulary: int = VOCABULARY,
+    max_mb: float = MAX_MB,
+) -> LanguageModel:
+    limit = min(psutil.virtual_memory().available // (TEXT_MEMORY * order), 2**31 - 8)
+    try:
+        tokens, words = tokenise(passages, language, vocabulary, limit)
+    except MemoryError:
+        raise InputError(
+            f"{name}: more than the {limit:,} words that fit in the free memory, at "
+            f"{TEXT_MEMORY * order} bytes each; give less text or a lower --order"
+        ) from None
+    if not len(tokens):
+        raise InputError(f"{name}: there are no words in it")
+    phones = _phones(words, language)
+    fixed = HEADER_BYTES + len("\n".join(words).encode()) + sum(array.nbytes for array in phones)
+    if (least := fixed + INNER_BYTES * len(words)) > max_mb * 1e6:
+        raise UsageError(
+            f"the {len(words):,} words alone take {least / 1e6:.2f} MB; "
+            "raise --max-mb or lower --vocabulary"
+        )
+    size = int(np.count_nonzero(tokens > 1))
+    log.info("Estimating a %d-gram from %s words", order, f"{size:,}")
+    ngram = estimate(tokens, len(words), order, max_mb * 1e6 - fixed)
+    return LanguageModel(
+        ngram, words, phones, f"Kneser-Ney {order}-gram of {size:,} words ({name})"
+    )
+
+
+def _from_arpa(path: Path, language: str, max_mb: float | None) -> LanguageModel:
+    counts = read_counts(path)
+    megabytes = (INNER_BYTES * sum(counts[:-1]) + LEAF_BYTES * counts[-1]) / 1e6
+    if max_mb is not None and megabytes > max_mb:
+        raise UsageError(f"{path}: an ARPA file is not pruned, and this takes {megabytes:.1f} MB")
+    if (needed := ARPA_MEMORY * sum(counts)) > (free := psutil.virtual_memory().available):
+        raise InputError(
+            f"{path}: its {sum(counts):,} n-grams need {needed / 1e9:.1f} GB to import, "
+            f"and {free / 1e9:.1f} GB is free; use a pruned model"
+        )
+    ngram, spelt = read_arpa(path)
+    words = [*MARKERS, *(normalise(word, language) for word in spelt[len(MARKERS) :])]
+    return LanguageModel(
+        ngram, words, _phones(words, language), f"{ngram.order}-gram ({path.name})"
+    )
+
+
+def _phones(words: list[str], language: str) -> Lexicon:
+    spoken = words[len(MARKERS) :] if is_english(language) else []
+    return make_lexicon(spoken, PHONES, len(MARKERS))
