@@ -1,0 +1,7 @@
+"""A small speech recogniser. The names in `__all__` are its whole Python interface."""
+
+from asr.errors import InputError, UsageError
+from asr.inference.recognizer import Recognizer
+from asr.transcript import Segment, Transcript, Word
+
+__all__ = ["InputError", "Recognizer", "Segment", "Transcript", "UsageError", "Word"]

@@ -1,0 +1,66 @@
+"""Find the time of each word of a known text."""
+
+import logging
+import os
+from pathlib import Path
+
+from asr.audio import STDIN
+from asr.cli.options import Parser, add_model, add_threads
+from asr.corpora.manifest import manifest_entry
+from asr.errors import InputError, UsageError
+from asr.files import read_lines
+from asr.folder import ModelFolder
+from asr.inference.align import Aligner, Alignment, runs_of
+from asr.inference.batch import with_progress
+from asr.inference.cutting import cut
+from asr.inference.formats import json_line, render
+
+LEAST_MATCHED = 0.25  # share of the text's words, below which the pair is taken for a mistake
+
+log = logging.getLogger(__name__)
+
+
+def run(arguments: list[str]) -> int:
+    parser = Parser("asr align", __doc__)
+    parser.add_argument("audio", metavar="AUDIO")
+    parser.add_argument("text", type=Path, metavar="TEXTFILE", help="what is said, as UTF-8 text")
+    parser.add_argument(
+        "--format",
+        choices=("json", "srt", "vtt", "manifest"),
+        default="json",
+        help="manifest cuts the recording into utterances to train on; default: json",
+    )
+    add_model(parser)
+    add_threads(parser)
+    args = parser.parse_args(arguments)
+    if args.format == "manifest" and args.audio == STDIN:
+        raise UsageError("a manifest points into a file, so the audio cannot come from a pipe")
+
+    folder = ModelFolder.open(args.model)
+    aligner = Aligner(folder, "\n".join(read_lines(args.text)), str(args.text), args.threads)
+    log.info("Model: %s", folder.name)
+    alignment = aligner(with_progress(args.audio))
+    if (found := sum(alignment.matched)) < LEAST_MATCHED * len(alignment.words):
+        raise InputError(
+            f"{args.text} does not match {args.audio}: "
+            f"only {found:,} of its {len(alignment.words):,} words were heard"
+        )
+    _report_mismatches(alignment)
+    if args.format == "manifest":
+        for utterance in cut(alignment, os.path.abspath(args.audio)):
+            print(json_line(manifest_entry(utterance)), end="")
+    else:
+        print(render(alignment.transcript, args.audio, args.format), end="")
+    return 0
+
+
+def _report_mismatches(alignment: Alignment) -> None:
+    for start, end in runs_of(alignment.matched, False):
+        words = alignment.words[start:end]
+        quoted = " ".join(word.word for word in words[:8]) + " ..." * (len(words) > 8)
+        log.warning(
+            'the text does not match the audio at %.1f s: "%s" (%d not heard)',
+            *(words[0].start, quoted, len(words)),
+        )
+    for opens, closes in alignment.strays:
+        log.warning("the speech from %.1f to %.1f s does not match the text", opens, closes)

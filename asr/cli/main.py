@@ -1,0 +1,57 @@
+"""`asr COMMAND`: picks the command, and turns mistakes into one line and an exit status."""
+
+import importlib
+import logging
+import os
+import signal
+import sys
+
+from tqdm import tqdm
+
+from asr.errors import InputError, UsageError
+
+COMMANDS = {
+    "transcribe": "turn audio or video into text",
+    "evaluate": "measure a model's word error rate on a corpus",
+    "train": "train a model",
+    "align": "find the time of each word of a known text",
+    "lm": "build a language model, or tune its weights",
+}
+USAGE = "usage: asr COMMAND [--help]\n\n" + "\n".join(f"  {n:<12}{t}" for n, t in COMMANDS.items())
+
+log = logging.getLogger("asr")
+
+
+class _Stderr(logging.Handler):
+    """Writes above a progress bar instead of through it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Returns 0 when done, 1 if an input failed, and 2 for a wrong call."""
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
+    if command in ("", "-h", "--help"):
+        print(USAGE, file=sys.stdout if command else sys.stderr)
+        return 0 if command else 2
+    log.handlers, log.propagate = [_Stderr()], False
+    log.setLevel(logging.INFO)
+    try:
+        if command not in COMMANDS:
+            raise UsageError(f"{command} is not a command; choose from {', '.join(COMMANDS)}")
+        status: int = importlib.import_module(f"asr.cli.{command}").run(rest)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as after `| head`; Python's last flush must not fail again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except (InputError, UsageError) as error:
+        log.error("%s", error)
+        return 2 if isinstance(error, UsageError) else 1
+    except OSError as error:
+        log.error("%s", f"{error.filename}: {error.strerror}" if error.filename else error)
+        return 1

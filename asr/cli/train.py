@@ -1,0 +1,26 @@
+"""Train a model. With no arguments: Mini LibriSpeech, for 30 minutes."""
+
+import shlex
+from pathlib import Path
+
+from asr import paths
+from asr.cli.train_options import parse
+from asr.corpora.load import EXAMPLES
+
+
+def run(arguments: list[str]) -> int:
+    config, folder, args = parse(arguments, __doc__)
+    from asr.training.run import train  # Lightning takes seconds to load, so mistakes come first
+
+    for line in train(config, folder, Path(args.data_dir), resume=args.resume):
+        print(line)
+    if config.train == [EXAMPLES]:
+        print("This is a demonstration: the model has memorised a few clips and knows no others.")
+    model = ["--model", str(folder.model)]
+    corpus = config.val[:1] or ["CORPUS"]
+    if args.data_dir != str(paths.DATA):
+        corpus += ["--data-dir", args.data_dir]
+    print("Use the model:")
+    print(" ", shlex.join(["asr", "transcribe", *model, str(paths.EXAMPLES)]))
+    print(" ", shlex.join(["asr", "evaluate", *model, *corpus]))
+    return 0

@@ -1,0 +1,202 @@
+"""The settings of `asr train`: defaults, then a config file, then flags."""
+
+import difflib
+import os
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+from jsonargparse import ArgumentParser, Namespace
+
+from asr import paths
+from asr.cli.options import CORPUS_HELP, add_data_dir
+from asr.config import AugmentConfig, DataConfig, ModelConfig, OptimConfig, TrainConfig
+from asr.corpora.load import EXAMPLES
+from asr.errors import InputError, UsageError
+from asr.files import read_lines
+from asr.training.run_folder import CONFIG_FORMAT, RunFolder
+
+DEFAULT_CONFIG = "laptop"
+SECTIONS = {
+    "model": ModelConfig,
+    "data": DataConfig,
+    "augment": AugmentConfig,
+    "optim": OptimConfig,
+}
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
+        raise UsageError(" ".join(message.split("\n")[:2]).strip())
+
+
+def parse(
+    arguments: list[str], description: str | None
+) -> tuple[TrainConfig, RunFolder, Namespace]:
+    parser = _parser(description)
+    arguments = [_with_underscores(argument) for argument in arguments]
+    args = parser.parse_args(arguments)
+    flags = dict(parser.parse_args(arguments, defaults=False).items())
+
+    folder = (
+        RunFolder(Path(args.out))
+        if args.out
+        else RunFolder.latest()
+        if args.resume
+        else RunFolder.fresh()
+    )
+    if args.resume:
+        folder.require_run()
+    own_config = args.resume and not args.config
+    settings = _read(parser, folder.config if own_config else _find(args.config or DEFAULT_CONFIG))
+
+    # A config's validation corpus belongs to its training corpus, and its two budgets together.
+    if (
+        "train" in flags
+        and settings.get("train")
+        and _anchored(flags["train"]) != _anchored(settings["train"])
+    ):
+        settings["val"] = []
+    if flags.keys() & {"max_steps", "max_minutes"}:
+        settings |= {"max_steps": None, "max_minutes": None}
+    return _config(settings | flags), folder, args
+
+
+def _parser(description: str | None) -> _Parser:
+    parser = _Parser(
+        prog="asr train", description=description, allow_abbrev=False, usage="asr train [options]"
+    )
+    add = parser.add_argument
+    names = ", ".join(sorted(path.stem for path in paths.CONFIGS.glob("*.yaml")))
+    add(
+        "--config",
+        metavar="NAME|FILE",
+        help=f"{names}, or a YAML file; by default {DEFAULT_CONFIG}",
+    )
+    add("--train", nargs="+", type=str, metavar="CORPUS", help=CORPUS_HELP)
+    add(
+        "--val",
+        nargs="*",
+        type=str,
+        metavar="CORPUS",
+        help="by default a part of --train is held out",
+    )
+    add("--out", metavar="DIR", help="the run's folder; by default a new one under runs/")
+    add("--resume", action="store_true", help="go on with the run in --out, or the latest in runs/")
+    add_data_dir(parser)
+    add(
+        "--language",
+        type=str,
+        metavar="CODE",
+        help="only en, the default, gets phones and spelt-out numbers",
+    )
+    add("--lm", type=str, metavar="bundled|none|FILE", help="the language model to attach and tune")
+    add("--max-steps", type=int | None, metavar="N", help="length of the run")
+    add(
+        "--max-minutes",
+        type=float | None,
+        metavar="N",
+        help="length of the run; with both, the shorter counts",
+    )
+    add("--validate-steps", type=int, metavar="N", help="steps between validations")
+    add(
+        "--checkpoint-steps",
+        type=int | None,
+        metavar="N",
+        help="checkpoint this often, besides every 5 minutes",
+    )
+    add(
+        "--precision",
+        type=str,
+        metavar="auto|32-true|bf16-mixed",
+        help="auto: bfloat16 where it is native",
+    )
+    add(
+        "--seed",
+        type=int,
+        metavar="N",
+        help="of the first weights, the batches and the augmentation",
+    )
+    for name, section in SECTIONS.items():
+        parser.add_class_arguments(section, name)
+    return parser
+
+
+def _with_underscores(argument: str) -> str:
+    """`--data.batch-seconds` is the config key `data.batch_seconds`."""
+    return re.sub(r"(?<=^--)\w+\.[\w-]+", lambda key: key[0].replace("-", "_"), argument)
+
+
+def _find(name: str) -> Path:
+    for path in (Path(name), paths.CONFIGS / f"{name}.yaml"):
+        if path.is_file():
+            return path
+    known = ", ".join(sorted(path.stem for path in paths.CONFIGS.glob("*.yaml")))
+    raise UsageError(f"--config {name}: no such file, and not one of {known}")
+
+
+def _read(parser: _Parser, path: Path) -> dict[str, Any]:
+    """The file's settings, by dotted key, with their types checked."""
+    try:
+        stored = yaml.safe_load("\n".join(read_lines(path))) or {}
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}:{line}: not YAML: {error.problem}") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path}: not YAML") from None
+    if not isinstance(stored, dict):
+        raise InputError(f"{path}: a config is lines of `key: value`")
+    settings = _flatten(stored)
+    if settings.pop("format", CONFIG_FORMAT) != CONFIG_FORMAT:
+        raise InputError(f"{path}: its config format needs a newer release")
+    known = _flatten(asdict(TrainConfig()))
+    for key in settings.keys() - known.keys():
+        close = difflib.get_close_matches(key, known, n=1)
+        raise UsageError(
+            f"{path}: {key} is not a setting" + "".join(f"; did you mean {c}?" for c in close)
+        )
+    corpora = {key: settings.pop(key) or [] for key in ("train", "val") if key in settings}
+    try:
+        checked = dict(parser.parse_object(settings, defaults=False).items())
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+    return checked | {
+        k: list(map(str, v if isinstance(v, list) else [v])) for k, v in corpora.items()
+    }
+
+
+def _flatten(settings: dict[Any, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for name, value in settings.items():
+        key = prefix + str(name).lower().replace("-", "_")
+        if isinstance(value, dict) or (value is None and key in SECTIONS):
+            flat |= _flatten(value or {}, f"{key}.")
+        else:
+            flat[key] = value
+    return flat
+
+
+def _config(settings: dict[str, Any]) -> TrainConfig:
+    values = asdict(TrainConfig())
+    for key in _flatten(values).keys() & settings.keys():
+        section, _, name = key.rpartition(".")
+        if settings[key] is not None:
+            (values[section] if section else values)[name] = settings[key]
+    if not values["train"]:
+        raise UsageError("there is nothing to train on: give --train")
+    if values["max_steps"] is None and values["max_minutes"] is None:
+        raise UsageError("the run has no length: give --max-steps or --max-minutes")
+
+    values["train"], values["val"] = _anchored(values["train"]), _anchored(values["val"])
+    if values["lm"] not in ("bundled", "none"):
+        values["lm"] = os.path.abspath(values["lm"])
+    for key in ("noise_folder", "rooms_folder"):
+        values["augment"][key] = values["augment"][key] and os.path.abspath(values["augment"][key])
+    return TrainConfig(**values | {name: kind(**values[name]) for name, kind in SECTIONS.items()})
+
+
+def _anchored(corpora: list[str]) -> list[str]:
+    """With absolute paths, so that a run resumes from any working directory."""
+    return [os.path.abspath(c) if c != EXAMPLES and os.path.exists(c) else c for c in corpora]

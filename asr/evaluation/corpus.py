@@ -1,0 +1,87 @@
+"""Transcribing a corpus and scoring it."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+from asr.audio import Samples, read_blocks
+from asr.corpora.manifest import manifest_entry
+from asr.corpora.utterance import Utterance, fingerprint
+from asr.errors import InputError
+from asr.evaluation.scores import Counts, count_errors
+from asr.files import write_text
+from asr.folder import TRAINED_ON, ModelFolder
+from asr.inference.formats import json_line
+from asr.inference.parallel import Workers
+from asr.inference.pipeline import Pipeline
+from asr.text.normalise import normalise
+
+Result = TypeVar("Result")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    utterance: Utterance
+    reference: str  # normalised, like the hypothesis
+    hypothesis: str
+    counts: Counts
+
+
+def evaluate(pipeline: Pipeline, utterances: list[Utterance]) -> list[Scored]:
+    """A clip that cannot be read is named in the log, and is missing from the result."""
+    language = pipeline.folder.language
+    warn_if_trained_on(pipeline.folder, utterances)
+    scored = []
+    for utterance, transcript in each_readable(
+        pipeline.transcribe, utterances, pipeline.workers.threads
+    ):
+        texts = normalise(utterance.text, language), normalise(transcript.text, language)
+        scored.append(Scored(utterance, *texts, count_errors(*texts)))
+    return scored
+
+
+def each_readable(
+    work: Callable[[Iterable[Samples]], Result], utterances: list[Utterance], threads: int
+) -> Iterator[tuple[Utterance, Result]]:
+    def attempt(utterance: Utterance) -> tuple[Utterance, Result] | InputError:
+        try:
+            whole = utterance.measured().offset is None
+            return utterance, work(
+                read_blocks(Path(utterance.path)) if whole else [utterance.read()]
+            )
+        except InputError as error:
+            return error
+
+    results = Workers(threads).map(attempt, utterances)
+    for result in tqdm(results, total=len(utterances), unit="clip", disable=None, leave=False):
+        if isinstance(result, InputError):
+            log.error("%s", result)
+        else:
+            yield result
+
+
+def warn_if_trained_on(folder: ModelFolder, utterances: list[Utterance]) -> None:
+    if folder.has(TRAINED_ON):
+        prints = [fingerprint(u.path, normalise(u.text, folder.language)) for u in utterances]
+        if seen := np.isin(np.array(prints, np.uint64), np.load(folder.file(TRAINED_ON))).sum():
+            log.warning(
+                "the model was trained on %d of these %d clips, so their score is too good",
+                *(seen, len(utterances)),
+            )
+
+
+def write_hypotheses(scored: list[Scored], path: Path) -> None:
+    """A manifest in which each clip also has `pred_text`, and its own errors and words."""
+    lines = (
+        manifest_entry(replace(each.utterance, text=each.reference))
+        | {"pred_text": each.hypothesis, "errors": each.counts.errors, "words": each.counts.words}
+        for each in scored
+    )
+    write_text(path, "".join(map(json_line, lines)))

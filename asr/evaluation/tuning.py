@@ -1,0 +1,110 @@
+"""The beam search's weights, chosen on a validation corpus."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import astuple, dataclass, replace
+from functools import cache
+
+import jiwer
+import numpy as np
+from tqdm import tqdm
+
+from asr.config import FRAME_RATE, SearchWeights
+from asr.corpora.utterance import Utterance
+from asr.errors import InputError
+from asr.evaluation.corpus import each_readable
+from asr.folder import LANGUAGE_MODEL, ModelFolder
+from asr.inference.phrases import Phrase, phrases
+from asr.inference.pipeline import Pipeline
+from asr.lm.store import LanguageModel
+from asr.text.normalise import normalise
+
+MOST_FRAMES = 75 * 60 * FRAME_RATE  # three numbers need no more speech than this to settle
+FIRST_STEPS = (0.2, 1.0, 1.0)  # of the weights, in their order
+HALVINGS = 2
+MOST_ROUNDS = 12
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Tuned:
+    weights: SearchWeights
+    wer_before: float
+    wer: float
+    clips: int
+    complete: bool  # every clip could be read
+
+    @property
+    def summary(self) -> str:
+        return f"Validation, beam search: WER {self.wer:.1%} on {self.clips:,} clips"
+
+
+def tune_folder(
+    folder: ModelFolder, utterances: list[Utterance], name: str, threads: int | None = None
+) -> Tuned:
+    """Tunes, and saves the weights in the model folder."""
+    folder.require_writable()
+    log.info("Tuning the beam search on %s", name)
+    tuned = tune(Pipeline(folder, decoder="beam", threads=threads), utterances)
+    replace(folder, search=tuned.weights).write_config()
+    description = LanguageModel.load(folder.file(LANGUAGE_MODEL)).description
+    folder.write_card_section(
+        "Beam search",
+        f"- Language model: {description}.\n"
+        f"- Tuned on {name} ({tuned.clips:,} clips), where WER is {tuned.wer:.1%}.",
+    )
+    return tuned
+
+
+def tune(pipeline: Pipeline, utterances: list[Utterance]) -> Tuned:
+    """The network runs once; each trial repeats only the search."""
+    search, threads = pipeline.search, pipeline.workers.threads
+    assert search
+    shuffled = [
+        utterances[index] for index in np.random.default_rng(0).permutation(len(utterances))
+    ]
+    references, heard, frames = [], [], 0
+    for utterance, cut in each_readable(
+        lambda b: list(phrases(pipeline.listen(b))), shuffled, threads
+    ):
+        references.append(normalise(utterance.text, pipeline.folder.language))
+        heard.append(cut)
+        if (frames := frames + sum(len(phrase.log_probs) for phrase in cut)) > MOST_FRAMES:
+            break
+    if not any(references):
+        raise InputError("there is no readable clip with words to tune on")
+
+    @cache
+    def wer(weights: SearchWeights) -> float:
+        def decode(clip: list[Phrase]) -> str:
+            return " ".join(
+                w for phrase in clip for w in search(phrase.log_probs, weights)[0].words
+            )
+
+        bar.update()
+        return float(jiwer.wer(references, list(pipeline.workers.map(decode, heard))))
+
+    with tqdm(desc="Tuning", unit="trial", disable=None, leave=False) as bar:
+        start = pipeline.folder.search
+        best = pattern_search(wer, start)
+        complete = frames > MOST_FRAMES or len(heard) == len(utterances)
+        return Tuned(best, wer(start), wer(best), len(heard), complete)
+
+
+def pattern_search(cost: Callable[[SearchWeights], float], best: SearchWeights) -> SearchWeights:
+    """Moves one weight at a time while that pays, and halves the steps when no move does."""
+    halvings = 0
+    for _ in range(MOST_ROUNDS):
+        before = best
+        for axis, step in enumerate(FIRST_STEPS):
+            for sign in (1, -1):
+                values = list(astuple(best))
+                values[axis] = round(values[axis] + sign * step / 2**halvings, 3)
+                trial = SearchWeights(*values)
+                if trial.lm_weight > 0 and cost(trial) < cost(best):
+                    best = trial
+                    break
+        if best == before and (halvings := halvings + 1) > HALVINGS:
+            break
+    return best

@@ -1,0 +1,172 @@
+"""The time of each word of a known text, in a recording of any length that may stray from it.
+
+The recording is first transcribed with a language model of the text alone, which gets nearly all of
+it right. Runs of words on which the two agree are anchors, and only the short gaps between anchors
+need forced alignment. So memory stays small, and a preface or a skipped page derails nothing.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+
+import numpy as np
+from rapidfuzz.distance import Indel
+
+from asr.audio import Samples
+from asr.config import FRAME_RATE, SearchWeights
+from asr.decoding.beam import BeamSearch
+from asr.decoding.forced import forced_path
+from asr.decoding.paths import Hypothesis, LogProbs, timed_words
+from asr.folder import ModelFolder
+from asr.inference.phrases import PAUSE, phrases
+from asr.inference.pipeline import Clock, Pipeline
+from asr.lm.attach import require_sayable
+from asr.lm.build import from_text
+from asr.lm.lexicon import lexicon_for
+from asr.text.normalise import normalise
+from asr.text.units import BLANK, BOUNDARY, frames_needed
+from asr.transcript import Segment, Transcript, Word
+
+ANCHOR = 3  # words in a row
+LARGEST_GAP = 60 * FRAME_RATE  # frames; a longer stretch with no anchor does not match
+WORST_FIT = 2.2  # nats a unit by which a matching path may fall short of the best path
+STRAY_UNITS = 6  # letters or phones between two words that count as speech outside the text
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """One word for each run of non-space characters in the text, spelt as it is there."""
+
+    words: list[Word]
+    matched: list[bool]  # if not, the word has confidence 0 and a time between its neighbours'
+    strays: list[tuple[float, float]]  # from when to when the audio says something else
+    duration: float
+
+    @property
+    def transcript(self) -> Transcript:
+        words, pause = self.words, PAUSE / FRAME_RATE
+        cuts = [at for at in range(1, len(words)) if words[at].start - words[at - 1].end >= pause]
+        segments = (Segment(tuple(words[a:b])) for a, b in pairwise([0, *cuts, len(words)]))
+        return Transcript(tuple(segments), self.duration)
+
+
+class Aligner:
+    def __init__(
+        self, folder: ModelFolder, text: str, name: str, threads: int | None = None
+    ) -> None:
+        self.tokens = text.split()
+        self.spoken = [normalise(token, folder.language).split() for token in self.tokens]
+        self.words = list(chain.from_iterable(self.spoken))
+        lm = from_text([" ".join(self.words)], name, folder.language, order=3)
+        require_sayable(lm, folder)
+        units = folder.heads[folder.search_head]
+        self.pipeline = Pipeline(folder, decoder="greedy", threads=threads)
+        self.pipeline.head = folder.search_head
+        self.search = BeamSearch(lm, units)
+        lexicon = lexicon_for(lm, units)
+        runs = np.split(lexicon.units, np.cumsum(lexicon.lengths[:-1], dtype=np.int64))
+        self.units: dict[str, list[int]] = {}
+        for word, run in zip(lexicon.words, runs, strict=True):
+            self.units.setdefault(lm.words[word], run.tolist())
+
+    def __call__(self, blocks: Iterable[Samples]) -> Alignment:
+        clock = Clock(blocks)
+        pieces = list(self.pipeline.listen(clock))
+        if not pieces:
+            return self._by_token([None] * len(self.words), [], 0.0)
+        log_probs = np.concatenate(pieces)
+        heard, path = self._recognise(log_probs)
+
+        timed: list[Word | None] = []
+        strays = []
+        frame = 0
+        for first, anchor in [*self._anchors(heard, path, log_probs), (len(self.words), [])]:
+            until = _frame(anchor[0].start) if anchor else len(log_probs)
+            between = self.words[len(timed) : first]
+            found = self._force(between, log_probs[frame:until], frame)
+            spoken = frame + np.flatnonzero(log_probs[frame:until].argmax(axis=1) > BOUNDARY)
+            if not found and len(spoken) >= STRAY_UNITS:
+                strays.append((int(spoken[0]) / FRAME_RATE, int(spoken[-1] + 1) / FRAME_RATE))
+            timed += [*(found or [None] * len(between)), *anchor]
+            frame = _frame(anchor[-1].end) if anchor else until
+        return self._by_token(timed, strays, clock.seconds)
+
+    def _recognise(self, log_probs: LogProbs) -> tuple[list[Word], np.ndarray]:
+        cut = list(phrases(np.array_split(log_probs, len(log_probs) // 1000 + 1)))
+        best = self.pipeline.workers.map(
+            lambda p: self.search(p.log_probs, SearchWeights())[0], cut
+        )
+        heard, path = [], np.full(len(log_probs), BLANK)
+        for (first, part), hypothesis in zip(cut, best, strict=True):
+            heard += timed_words(hypothesis, part, first)
+            path[first : first + len(part)] = hypothesis.path
+        return heard, path
+
+    def _anchors(
+        self, heard: list[Word], path: np.ndarray, log_probs: LogProbs
+    ) -> list[tuple[int, list[Word]]]:
+        """Each one's place in the text, and its words as they were heard."""
+        anchors = []
+        for step in Indel.opcodes(self.words, [word.word for word in heard]):
+            run = heard[step.dest_start : step.dest_end]
+            if step.tag == "equal" and len(run) >= ANCHOR:
+                frames = slice(_frame(run[0].start), _frame(run[-1].end))
+                if _fits(path[frames], log_probs[frames]):
+                    anchors.append((step.src_start, run))
+        return anchors
+
+    def _force(self, words: Sequence[str], log_probs: LogProbs, first: int) -> list[Word] | None:
+        if not words or len(log_probs) > LARGEST_GAP or not self.units.keys() >= set(words):
+            return None
+        units = [unit for word in words for unit in (BOUNDARY, *self.units[word])][1:]
+        if frames_needed(units) > len(log_probs):
+            return None
+        # The gap may also hold the boundaries that part it from its anchors.
+        relaxed = log_probs.copy()
+        relaxed[:, BLANK] = log_probs[:, [BLANK, BOUNDARY]].max(axis=1)
+        path = forced_path(relaxed, np.array(units, np.int32))
+        return (
+            timed_words(Hypothesis(words, path, 0.0), log_probs, first)
+            if _fits(path, relaxed)
+            else None
+        )
+
+    def _by_token(
+        self, timed: list[Word | None], strays: list[tuple[float, float]], duration: float
+    ) -> Alignment:
+        words, matched, at, now = [], [], 0, 0.0
+        for token, spoken in zip(self.tokens, self.spoken, strict=True):
+            parts = [word for word in timed[at : at + len(spoken)] if word]
+            at += len(spoken)
+            if not spoken:  # a dash, say, shares the fate of the word before it
+                matched.append(matched[-1] if matched else timed[0] is not None)
+                words.append(Word(token, now, now, float(matched[-1])))
+            elif len(parts) == len(spoken):
+                now = min(parts[-1].end, duration)
+                matched.append(True)
+                words.append(Word(token, parts[0].start, now, min(p.confidence for p in parts)))
+            else:
+                matched.append(False)
+                words.append(Word(token, now, now, 0.0))
+        for start, end in runs_of(matched, False):
+            until = words[end].start if end < len(words) else duration
+            times = np.linspace(words[start].start, until, end - start + 1).tolist()
+            for index, (begins, ends) in enumerate(pairwise(times), start):
+                words[index] = replace(words[index], start=begins, end=ends)
+        return Alignment(words, matched, strays, duration)
+
+
+def runs_of(flags: Sequence[bool], value: bool) -> list[tuple[int, int]]:
+    """The start and the end of each run of `value`."""
+    edges = np.flatnonzero(np.diff(np.equal(flags, value), prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def _frame(seconds: float) -> int:
+    return round(seconds * FRAME_RATE)
+
+
+def _fits(path: np.ndarray, log_probs: LogProbs) -> bool:
+    shortfall = (log_probs.max(axis=1) - log_probs[np.arange(len(path)), path]).sum()
+    units = np.count_nonzero((np.diff(path, prepend=BLANK) != 0) & (path != BLANK))
+    return bool(shortfall <= WORST_FIT * (units + 1))

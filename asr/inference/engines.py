@@ -1,0 +1,56 @@
+"""What runs the network: one window of samples in, one head's log-probabilities out."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from asr.audio import Samples
+from asr.decoding.paths import LogProbs
+from asr.errors import InputError
+from asr.folder import GRAPH, ModelFolder
+
+Engine = Callable[[Samples, str], LogProbs]  # may be called from many threads; each uses one core
+
+
+def onnx_engine(folder: ModelFolder) -> Engine:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # it would plan memory anew for every length
+    options.log_severity_level = 4
+    path = folder.file(GRAPH)
+    try:
+        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    except Exception:  # onnxruntime's errors share no narrower base class
+        raise InputError(f"{path}: damaged, or not an ONNX graph") from None
+
+    def run(wave: Samples, head: str) -> LogProbs:
+        return np.asarray(session.run([head], {"wave": wave})[0])
+
+    return run
+
+
+def torch_engine(folder: ModelFolder) -> Engine:
+    import torch
+
+    from asr.model.device import best_device
+    from asr.model.features import Features
+    from asr.model.store import load_network
+
+    device = best_device()
+    features, network = Features(folder.network.mels).to(device), load_network(folder).to(device)
+
+    @torch.inference_mode()
+    def run(wave: Samples, head: str) -> LogProbs:
+        waves, samples = (
+            torch.tensor(wave[None], device=device),
+            torch.tensor([len(wave)], device=device),
+        )
+        log_probs, _ = network(*features(waves, samples))
+        return np.asarray(log_probs[head][0].cpu())
+
+    return run
+
+
+ENGINES = {"onnx": onnx_engine, "torch": torch_engine}

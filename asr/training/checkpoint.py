@@ -1,0 +1,62 @@
+"""`last.ckpt`: tensors and plain values only, so that it loads with `weights_only=True`."""
+
+import io
+import pickle
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from asr.config import TrainConfig
+from asr.errors import InputError
+from asr.files import replacing
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    config: dict[str, Any]
+    corpus: str  # a digest of the training clips
+    progress: dict[str, Any]
+    network: dict[str, torch.Tensor]
+    optimiser: dict[int, dict[str, torch.Tensor]]  # its state; its settings come from the config
+
+    def require_same_run(self, config: TrainConfig) -> None:
+        """The budget, the optimiser's settings and the augmentation may change; the network not."""
+        before = self.config["model"] | {"language": self.config["language"]}
+        now = asdict(config.model) | {"language": config.language}
+        for key, value in before.items():
+            if key != "dropout" and now[key] != value:
+                raise InputError(
+                    f"cannot resume with another network: {key} was {value}, not {now[key]}"
+                )
+
+    def has_budget_of(self, config: TrainConfig) -> bool:
+        before = (
+            self.config["max_steps"],
+            self.config["max_minutes"],
+            self.config["optim"]["decay"],
+        )
+        return before == (config.max_steps, config.max_minutes, config.optim.decay)
+
+    def save(self, path: Path) -> None:
+        if not all(tensor.isfinite().all() for tensor in self.network.values()):
+            raise InputError(
+                f"the weights diverged; {path} is intact: --resume with a lower --optim.lr"
+            )
+        buffer = io.BytesIO()  # written by Python, which reports a full disk as such
+        torch.save({"format": FORMAT} | asdict(self), buffer)
+        with replacing(path) as partial:
+            partial.write_bytes(buffer.getbuffer())
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint":
+        try:
+            stored = torch.load(path, map_location="cpu", weights_only=True)
+            if (version := stored.pop("format")) > FORMAT:
+                raise InputError(f"{path}: checkpoint format {version} needs a newer release")
+            return cls(**stored)
+        except (RuntimeError, EOFError, KeyError, TypeError, pickle.UnpicklingError):
+            raise InputError(f"{path}: damaged, or not a checkpoint of this program") from None

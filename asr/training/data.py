@@ -1,0 +1,164 @@
+"""The data module: from clips on disk to augmented spectrograms on the device, with no cache."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.data import DataLoader, Dataset
+
+from asr.audio import Samples
+from asr.config import HOP, TrainConfig
+from asr.corpora.utterance import Utterance
+from asr.errors import InputError
+from asr.folder import Heads
+from asr.model.features import Features
+from asr.text.dictionary import Pronunciation
+from asr.text.units import BOUNDARY
+from asr.training.augment import WaveAugmenter, augment_spectrograms
+from asr.training.batches import BatchPlan
+from asr.training.progress import Progress
+from asr.training.selection import Selection
+
+log = logging.getLogger(__name__)
+
+
+class Targets(NamedTuple):
+    units: Tensor  # (batch, longest)
+    lengths: Tensor  # (batch,); -1 where a clip cannot be written in this head's units
+
+
+class Batch(NamedTuple):
+    inputs: Tensor  # waveforms (batch, samples); on the device, features (batch, mels, frames)
+    lengths: Tensor  # (batch,), along the last axis of `inputs`
+    targets: dict[str, Targets]
+    texts: list[str]
+    seed: int  # of all that is random in this step, from here on
+
+
+class Labeller:
+    """Writes texts in each head's units."""
+
+    def __init__(self, heads: Heads, pronunciations: Mapping[str, Pronunciation]) -> None:
+        self.letters = {letter: index for index, letter in enumerate(heads["letters"])}
+        self.pronunciations = pronunciations if "phones" in heads else None
+
+    def __call__(self, texts: list[str]) -> dict[str, Targets]:
+        targets = {"letters": _pad([self._spell(text) for text in texts])}
+        if self.pronunciations is not None:
+            targets["phones"] = _pad([self._pronounce(text) for text in texts])
+        return targets
+
+    def _spell(self, text: str) -> list[int] | None:
+        return [self.letters[c] for c in text] if self.letters.keys() >= set(text) else None
+
+    def _pronounce(self, text: str) -> list[int] | None:
+        assert self.pronunciations is not None
+        words = [self.pronunciations.get(word, b"") for word in text.split()]
+        return list(bytes([BOUNDARY]).join(words)) if all(words) else None
+
+
+class Batches(Dataset[Batch]):
+    """Batch n, as a pure function of the seed and n."""
+
+    def __init__(
+        self, clips: list[Utterance], labeller: Labeller, config: TrainConfig, *, augment: bool
+    ) -> None:
+        self.clips = clips
+        self.labeller = labeller
+        self.seed = config.seed
+        durations = [clip.duration or 0.0 for clip in clips]
+        self.plan = BatchPlan(durations, config.data.batch_seconds, config.seed)
+        self.augmenter = WaveAugmenter(config.augment) if augment else None
+
+    def __getitem__(self, number: int) -> Batch:
+        random = np.random.default_rng([self.seed, number, 1])
+        clips = [self._read(self.clips[index]) for index in self.plan[number]]
+        if self.augmenter:
+            clips = self.augmenter(clips, random)
+        waves = [torch.from_numpy(wave) for wave, _ in clips]
+        texts = [text for _, text in clips]
+        return Batch(
+            pad_sequence(waves, batch_first=True),
+            torch.tensor([len(wave) for wave in waves]),
+            self.labeller(texts),
+            texts,
+            int(random.integers(1 << 62)),
+        )
+
+    @staticmethod
+    def _read(clip: Utterance) -> tuple[Samples, str]:
+        try:
+            if len(wave := clip.read()):
+                return wave, clip.text
+        except InputError as error:  # one file that went bad must not end a run of days
+            log.warning("left out %s", error)
+        return np.zeros(HOP, np.float32), ""
+
+
+class StepsToValidation:
+    """The steps from the present one to the next validation: what Lightning calls an epoch."""
+
+    def __init__(self, progress: Progress, every: int) -> None:
+        self.progress = progress
+        self.every = every
+
+    def __iter__(self) -> Iterator[int]:
+        step = self.progress.step
+        return iter(range(step, step - step % self.every + self.every))
+
+
+class SpeechData(pl.LightningDataModule):
+    def __init__(
+        self, clips: Selection, labeller: Labeller, config: TrainConfig, progress: Progress
+    ) -> None:
+        super().__init__()
+        self.config = config
+        self.progress = progress
+        self.features = Features(config.model.mels)
+        self.train_batches = Batches(clips.train, labeller, config, augment=True)
+        self.val_batches = Batches(clips.val, labeller, config, augment=False)
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        steps = StepsToValidation(self.progress, self.config.validate_steps)
+        return self._loader(self.train_batches, steps)
+
+    def val_dataloader(self) -> DataLoader[Batch]:
+        return self._loader(self.val_batches, range(len(self.val_batches.plan)))
+
+    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+        assert self.trainer
+        return self.to_features(batch, augment=self.trainer.training)
+
+    def to_features(self, batch: Batch, *, augment: bool) -> Batch:
+        inputs, lengths = self.features.to(batch.inputs.device)(batch.inputs, batch.lengths)
+        if augment:
+            torch.manual_seed(batch.seed)
+            inputs, lengths = augment_spectrograms(inputs, lengths, self.config.augment)
+        return batch._replace(inputs=inputs, lengths=lengths)
+
+    def _loader(self, batches: Batches, numbers: Any) -> DataLoader[Batch]:
+        assert self.trainer
+        device = self.trainer.strategy.root_device.type
+        workers = self.config.data.workers
+        if workers is None:  # on a CPU, readers would only take cores from the network
+            workers = 0 if device == "cpu" else min(8, (os.cpu_count() or 2) - 1)
+        return DataLoader(
+            batches,
+            batch_size=None,
+            sampler=numbers,
+            num_workers=workers,
+            persistent_workers=workers > 0,
+            pin_memory=device == "cuda",
+        )
+
+
+def _pad(sequences: list[list[int] | None]) -> Targets:
+    rows = [torch.tensor(units or [], dtype=torch.long) for units in sequences]
+    lengths = [-1 if units is None else len(units) for units in sequences]
+    return Targets(pad_sequence(rows, batch_first=True), torch.tensor(lengths))

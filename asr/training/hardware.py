@@ -1,0 +1,28 @@
+"""The device and the precision that a run uses."""
+
+import os
+from pathlib import Path
+
+import torch
+
+from asr.model.device import best_device
+
+
+def fastest_safe_precision() -> str:
+    """bfloat16 where the hardware has it. float16 is never chosen: it needs loss scaling."""
+    device = best_device()
+    if device == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        cpuinfo = Path("/proc/cpuinfo")
+        native = device == "cpu" and cpuinfo.exists() and "avx512_bf16" in cpuinfo.read_text()
+    return "bf16-mixed" if native else "32-true"
+
+
+def describe_hardware(precision: str) -> str:
+    device = best_device()
+    if device == "cuda":
+        return f"{torch.cuda.get_device_name()}, {precision}"
+    if device == "mps":
+        return f"Apple silicon GPU, {precision}"
+    return f"CPU ({torch.get_num_threads()} of {os.cpu_count()} cores), {precision}"

@@ -1,0 +1,89 @@
+"""The Lightning module: the CTC loss, one step of training, and validation."""
+
+import pytorch_lightning as pl
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from asr.config import TrainConfig
+from asr.decoding.paths import greedy
+from asr.errors import InputError
+from asr.evaluation.scores import Counts, count_errors, total
+from asr.folder import Heads
+from asr.model.network import Network
+from asr.text.units import BLANK
+from asr.training.data import Batch, Targets
+from asr.training.optimiser import MuonAdamW
+from asr.training.progress import Progress
+
+SAMPLES = 3  # validation transcripts that are shown
+
+
+def ctc_loss(log_probs: dict[str, Tensor], frames: Tensor, targets: dict[str, Targets]) -> Tensor:
+    """Nats a frame, averaged over the heads."""
+    losses = []
+    for head, (units, lengths) in targets.items():
+        x = log_probs[head].transpose(0, 1)
+        if x.device.type == "mps":  # Apple's GPUs have no CTC kernel
+            x, units = x.cpu(), units.cpu()
+        # Time stretch can squeeze a fast talker below one frame a unit; that clip counts as zero.
+        each = F.ctc_loss(
+            x, units, frames.cpu(), lengths.clamp(min=0).cpu(), BLANK, "none", zero_infinity=True
+        )
+        losses.append((each.to(lengths.device) * (lengths >= 0)).sum())
+    return torch.stack(losses).mean() / frames.sum()
+
+
+class CTCModule(pl.LightningModule):
+    def __init__(self, config: TrainConfig, heads: Heads, progress: Progress) -> None:
+        super().__init__()
+        self.config = config
+        self.letters = heads["letters"]
+        self.progress = progress
+        torch.manual_seed(config.seed)
+        self.network = Network(config.model, heads)
+        self.optimiser = MuonAdamW(self.network, config.optim)
+        self.on_validation_start()
+
+    def restore(self, network: dict[str, Tensor], optimiser: dict[int, dict[str, Tensor]]) -> None:
+        self.network.load_state_dict(network)
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": optimiser})
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return self.optimiser
+
+    def training_step(self, batch: Batch) -> Tensor:
+        for group in self.optimiser.param_groups:
+            group["lr"] = self.progress.learning_rate(self.config)
+        loss = ctc_loss(*self.network(batch.inputs, batch.lengths), batch.targets)
+        if not loss.isfinite():
+            raise InputError(
+                f"the loss diverged at step {self.progress.step}; the last checkpoint is intact: "
+                "--resume with a lower --optim.lr"
+            )
+        return loss
+
+    def on_validation_start(self) -> None:
+        self.val_counts = Counts()
+        self.val_nats = 0.0
+        self.val_frames = 0
+        self.val_samples: list[tuple[str, str]] = []
+
+    def validation_step(self, batch: Batch) -> None:
+        log_probs, frames = self.network(batch.inputs, batch.lengths)
+        self.val_nats += float(ctc_loss(log_probs, frames, batch.targets) * frames.sum())
+        self.val_frames += int(frames.sum())
+        letters = log_probs["letters"].cpu().numpy()
+        pairs = [
+            (text, " ".join(greedy(clip[:length], self.letters).words))
+            for text, clip, length in zip(batch.texts, letters, frames.tolist(), strict=True)
+        ]
+        self.val_counts = total([self.val_counts, *(count_errors(*pair) for pair in pairs)])
+        self.val_samples = [*self.val_samples, pairs[0]][:SAMPLES]
+
+    def validation_scores(self) -> dict[str, float]:
+        return {
+            "val_loss": self.val_nats / self.val_frames,
+            "val_wer": self.val_counts.wer,
+            "val_cer": self.val_counts.cer,
+        }

@@ -1,0 +1,132 @@
+"""Which clips of the corpora are used, for training or for validation, and why others are not."""
+
+import hashlib
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from asr.config import FRAME_RATE, SAMPLE_RATE, TrainConfig, count_frames
+from asr.corpora.load import load_corpus
+from asr.corpora.utterance import Utterance, fingerprint
+from asr.errors import InputError
+from asr.text.normalise import is_english, normalise
+from asr.text.units import ENGLISH_LETTERS, frames_needed
+
+TRUSTED_FROM = 20_000  # clips; in a larger corpus, a stated duration saves opening the file
+HELD_OUT = 0.05  # share of the training clips that validate, when no corpus is named for that
+MOST_HELD_OUT = 1000  # clips
+NAMED = 20  # left-out clips that are printed; the rest are only in the run's folder
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Selection:
+    """Usable clips, with normalised texts and known durations."""
+
+    train: list[Utterance] = field(default_factory=list)
+    val: list[Utterance] = field(default_factory=list)
+    hours: dict[str, float] = field(default_factory=dict)  # of each training corpus
+    left_out: list[str] = field(default_factory=list)  # "clip: reason"
+
+    def fingerprints(self) -> np.ndarray:
+        return np.array([fingerprint(clip.path, clip.text) for clip in self.train], np.uint64)
+
+    def digest(self) -> str:
+        """Changes when the training clips or their order do."""
+        return hashlib.sha256(self.fingerprints().tobytes()).hexdigest()
+
+    def count_shared(self) -> int:
+        """Validation clips that are also trained on."""
+        val = np.array([fingerprint(clip.path, clip.text) for clip in self.val], np.uint64)
+        return int(np.isin(val, self.fingerprints()).sum())
+
+
+def select(config: TrainConfig, data_dir: Path) -> Selection:
+    corpora = {name: load_corpus(name, data_dir) for name in (*config.train, *config.val)}
+    chosen = Selection()
+    usable = {name: _usable(clips, config, chosen.left_out) for name, clips in corpora.items()}
+    for reason in chosen.left_out[:NAMED]:
+        log.warning("left out %s", reason)
+    for name, clips in usable.items():
+        if not clips:
+            raise InputError(f"{name}: none of its {len(corpora[name])} clips can be used")
+
+    chosen.train = [clip for name in config.train for clip in usable[name]]
+    chosen.val = [clip for name in config.val for clip in usable[name]]
+    if not chosen.val:
+        chosen.train, chosen.val = hold_out(chosen.train)
+    kept = set(map(id, chosen.train))
+    chosen.hours = {n: hours(c for c in usable[n] if id(c) in kept) for n in config.train}
+    return chosen
+
+
+def hours(clips: Iterable[Utterance]) -> float:
+    return sum(clip.duration or 0.0 for clip in clips) / 3600
+
+
+def describe(clips: list[Utterance]) -> str:
+    seconds = [clip.duration or 0.0 for clip in clips]
+    speakers = len({clip.speaker for clip in clips} - {None})
+    return (
+        f"{len(clips):,} clips of {min(seconds):.1f} to {max(seconds):.1f} s, "
+        f"{hours(clips):.2f} hours, {speakers or 'no named'} speaker{'s' * (speakers != 1)}"
+    )
+
+
+def hold_out(clips: list[Utterance]) -> tuple[list[Utterance], list[Utterance]]:
+    """Splits off whole speakers, or single clips where every speaker is too large a share."""
+    if len(clips) < 1 / HELD_OUT:
+        return clips, clips
+    wanted = min(round(HELD_OUT * len(clips)), MOST_HELD_OUT)
+    by_speaker: dict[object, list[int]] = defaultdict(list)
+    for index, clip in enumerate(clips):
+        by_speaker[clip.speaker or index].append(index)
+    groups = [group for group in by_speaker.values() if len(group) <= 4 * wanted]
+    if sum(map(len, groups)) < wanted:
+        groups = [[index] for index in range(len(clips))]
+    held: set[int] = set()
+    for choice in np.random.default_rng(0).permutation(len(groups)):
+        if len(held) < wanted:
+            held.update(groups[choice])
+    return [c for i, c in enumerate(clips) if i not in held], [clips[i] for i in sorted(held)]
+
+
+def _usable(clips: list[Utterance], config: TrainConfig, left_out: list[str]) -> list[Utterance]:
+    kept = []
+    for clip in tqdm(clips, "Checking clips", unit="clip", disable=None, leave=False, delay=1):
+        try:
+            if len(clips) < TRUSTED_FROM or clip.duration is None or not os.path.isfile(clip.path):
+                clip = clip.measured()
+            clip = replace(clip, text=normalise(clip.text, config.language))
+            _check(clip, config)
+            kept.append(clip)
+        except InputError as error:
+            left_out.append(str(error))
+    return kept
+
+
+def _check(clip: Utterance, config: TrainConfig) -> None:
+    seconds, limit = clip.duration or 0.0, config.data.max_clip_seconds
+    if seconds == 0:
+        raise InputError(f"{clip.name}: it holds no sound")
+    if seconds > limit:
+        raise InputError(
+            f"{clip.name}: {seconds:.0f} s is over the limit of {limit:g} s "
+            "(data.max_clip_seconds); `asr align --format manifest` cuts long recordings"
+        )
+    if frames_needed(clip.text) > count_frames(round(seconds * SAMPLE_RATE)):
+        raise InputError(
+            f"{clip.name}: {seconds:.2f} s is too short for {len(clip.text)} characters, "
+            f"at {FRAME_RATE} frames a second"
+        )
+    if is_english(config.language) and (foreign := set(clip.text).difference(ENGLISH_LETTERS)):
+        raise InputError(
+            f"{clip.name}: {' '.join(sorted(foreign))} outside the English alphabet; see --language"
+        )

@@ -1,0 +1,7 @@
+# The default: Mini LibriSpeech (a 460 MB download), for half an hour on whatever is there.
+train: [train-clean-5]
+val: [dev-clean-2]
+max_minutes: 30
+validate_steps: 1000
+data:
+  batch_seconds: 60
