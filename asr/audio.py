@@ -203,7 +203,7 @@ def _resample(frames: Iterable[av.AudioFrame]) -> Iterator[Samples]:
 
 
 def _samples(frame: av.AudioFrame) -> Samples:
-    samples = np.frombuffer(frame.planes[0], np.float32, frame.samples)
+    samples = np.asarray(frame.to_ndarray()[0], np.float32)
     return samples if np.isfinite(samples).all() else np.where(np.isfinite(samples), samples, 0)
 
 

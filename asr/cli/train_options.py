@@ -151,6 +151,8 @@ def _read(parser: _Parser, path: Path) -> dict[str, Any]:
     settings = _flatten(stored)
     if settings.pop("format", CONFIG_FORMAT) != CONFIG_FORMAT:
         raise InputError(f"{path}: its config format needs a newer release")
+    if settings.get("language") is False:  # YAML's reading of the code for Norwegian
+        settings["language"] = "no"
     known = _flatten(asdict(TrainConfig()))
     for key in settings.keys() - known.keys():
         close = difflib.get_close_matches(key, known, n=1)
@@ -168,7 +170,7 @@ def _read(parser: _Parser, path: Path) -> dict[str, Any]:
 
 
 def _flatten(settings: dict[Any, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
         key = prefix + str(name).lower().replace("-", "_")
         if isinstance(value, dict) or (value is None and key in SECTIONS):

@@ -1,13 +1,13 @@
 """Forced alignment: the best CTC path through known units."""
 
 import numpy as np
-from numba import njit
 
+from asr.lm.compiling import compiled
 from asr.lm.ngram import Floats, Ints
 from asr.text.units import BLANK
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def forced_path(log_probs: Floats, units: Ints) -> Ints:
     """The unit of each frame. There must be `frames_needed(units)` frames, and at least one.
 
@@ -32,5 +32,5 @@ def forced_path(log_probs: Floats, units: Ints) -> Ints:
     path = np.empty(len(log_probs), np.int32)
     for t in range(len(log_probs) - 1, -1, -1):
         path[t] = states[s]
-        s -= np.int64(came_by[t, s])
+        s -= int(came_by[t, s])
     return path

@@ -7,10 +7,10 @@ blank. Its score is that of its best path (Viterbi), with the look-ahead of its 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from asr.decoding.tree import ROOT, Tree
+from asr.lm.compiling import compiled
 from asr.lm.ngram import END, NONE, Floats, Ints, NGram, advance, start_state, state_key
 from asr.text.units import BLANK, BOUNDARY
 
@@ -39,7 +39,7 @@ class Settings(NamedTuple):
     by_history: bool  # merge only equal word sequences, instead of all equal states
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _say(ngram: NGram, hot: Hotwords, state: Ints, word: int, settings: Settings) -> float:
     """What a finished word adds to a score. Moves the state on."""
     if word < hot.first:
@@ -47,12 +47,12 @@ def _say(ngram: NGram, hot: Hotwords, state: Ints, word: int, settings: Settings
     log_prob = 0.0
     start, end = hot.starts[word - hot.first], hot.starts[word - hot.first + 1]
     for index in range(start, end):
-        log_prob += advance(ngram, state, np.int64(hot.words[index]))
+        log_prob += advance(ngram, state, hot.words[index])
     mixed = np.logaddexp(log_prob, hot.log_prob)
     return float(settings.lm_weight * mixed + settings.word_bonus * (end - start))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def search(
     log_probs: Floats, tree: Tree, ngram: NGram, hot: Hotwords, settings: Settings
 ) -> tuple[Ints, NDArray[np.float64], Ints]:
@@ -77,7 +77,8 @@ def search(
     rows, new_scores = np.empty((room, 4), np.int32), np.empty(room)
     new_keys, new_states = np.empty(room, np.int64), np.empty((room, memory), np.int32)
     slots = np.empty(room, np.int64)
-    table = np.full(1 << int(np.log2(room) + 2), NONE, np.int32)
+    last_slot = (1 << int(np.log2(room) + 2)) - 1
+    table = np.full(last_slot + 1, NONE, np.int32)
     state = np.empty(memory, np.int32)
 
     for t in range(frames):
@@ -109,7 +110,7 @@ def search(
                     target, unit, word = ROOT, BOUNDARY, tree.words[ending + move - branches]
                     for k in range(memory):
                         state[k] = states[source, k]
-                    score += _say(ngram, hot, state, np.int64(word), settings)
+                    score += _say(ngram, hot, state, word, settings)
                     score -= weight * look_ahead[node]
                     key = key * 1000003 + word + 1 if settings.by_history else state_key(state)
                 score += frame[unit]
@@ -117,13 +118,16 @@ def search(
                     continue
                 floor = max(floor, score - settings.margin)
 
-                slot = ((key * 7919 + target * 2 + (unit == BLANK)) * 2654435761 >> 15) & (
-                    len(table) - 1
-                )
-                while (row := table[slot]) != NONE and not (
-                    new_keys[row] == key and rows[row, NODE] == target and rows[row, UNIT] == unit
-                ):
-                    slot = (slot + 1) & (len(table) - 1)
+                slot = ((key * 7919 + target * 2 + (unit == BLANK)) * 2654435761 >> 15) & last_slot
+                while True:
+                    row = table[slot]
+                    if row == NONE or (
+                        new_keys[row] == key
+                        and rows[row, NODE] == target
+                        and rows[row, UNIT] == unit
+                    ):
+                        break
+                    slot = (slot + 1) & last_slot
                 if row == NONE:
                     if count == room:
                         continue  # sources come best first, so only the worst lose their turn
@@ -159,17 +163,17 @@ def search(
                 state[k] = states[source, k]
             score = scores[source] - weight * look_ahead[node]
             if word != NONE:
-                score += _say(ngram, hot, state, np.int64(word), settings)
+                score += _say(ngram, hot, state, word, settings)
             elif node != ROOT:
                 score += UNFINISHED
             if count < room:
-                new_scores[count] = score + weight * advance(ngram, state, np.int64(END))
+                new_scores[count] = score + weight * advance(ngram, state, END)
                 rows[count, 0], rows[count, 1] = source, word
                 count += 1
     return trail, new_scores[:count], rows[:count]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _best_first(scores: NDArray[np.float64], floor: float, most: int) -> NDArray[np.int64]:
     """Rows above the floor, ordered by a counting sort: near enough, in a tenth of the time."""
     bins = 128
@@ -192,7 +196,7 @@ def _best_first(scores: NDArray[np.float64], floor: float, most: int) -> NDArray
     return order[:most]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def trace_back(trail: Ints, row: int) -> tuple[Ints, Ints]:
     """The unit of each frame, and the word that it completed, on the way to one ending."""
     units, words = np.empty(len(trail) - 1, np.int32), np.empty(len(trail) - 1, np.int32)

@@ -87,7 +87,8 @@ class Aligner:
             spoken = frame + np.flatnonzero(log_probs[frame:until].argmax(axis=1) > BOUNDARY)
             if not found and len(spoken) >= STRAY_UNITS:
                 strays.append((int(spoken[0]) / FRAME_RATE, int(spoken[-1] + 1) / FRAME_RATE))
-            timed += [*(found or [None] * len(between)), *anchor]
+            timed += found if found else [None] * len(between)
+            timed += anchor
             frame = _frame(anchor[-1].end) if anchor else until
         return self._by_token(timed, strays, clock.seconds)
 
@@ -134,7 +135,9 @@ class Aligner:
     def _by_token(
         self, timed: list[Word | None], strays: list[tuple[float, float]], duration: float
     ) -> Alignment:
-        words, matched, at, now = [], [], 0, 0.0
+        words: list[Word] = []
+        matched: list[bool] = []
+        at, now = 0, 0.0
         for token, spoken in zip(self.tokens, self.spoken, strict=True):
             parts = [word for word in timed[at : at + len(spoken)] if word]
             at += len(spoken)

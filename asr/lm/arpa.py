@@ -50,8 +50,8 @@ def read_arpa(path: Path) -> tuple[NGram, list[str]]:
         keys.append(key[order])
         if (np.diff(keys[-1]) == 0).any():
             raise InputError(f"{path}: a {n}-gram is listed twice")
-        columns = (context.astype(np.int32), rows[:, -1], log_probs, backoffs)
-        levels.append(Level(*(column[order] for column in columns)))
+        context = context[order].astype(np.int32)
+        levels.append(Level(context, rows[order, -1], log_probs[order], backoffs[order]))
         number, line = next(lines, (0, ""))
         expected = "\\end\\" if n == len(counts) else f"\\{n + 1}-grams:"
         if line != expected:

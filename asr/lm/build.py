@@ -21,7 +21,7 @@ from asr.text.units import PHONES
 ORDER = 4
 VOCABULARY = 100_000
 MAX_MB = 30.0
-TEXT_MEMORY = 26  # bytes at the peak of a build, for each word of text and each order
+TEXT_MEMORY = 20  # bytes at the peak of a build, for each word of text and each order
 ARPA_MEMORY = 80  # bytes at the peak of an import, for each n-gram
 HEADER_BYTES = 2048
 

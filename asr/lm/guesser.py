@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from asr.lm.compiling import compiled
 from asr.lm.kneser_ney import estimate
 from asr.lm.ngram import END, MARKERS, START, Ints, NGram, advance, start_state
 from asr.text.dictionary import Pronunciation, cmudict
@@ -85,7 +85,7 @@ def _flatten(rows: list[bytes]) -> tuple[Ints, Ints]:
     return np.frombuffer(b"".join(rows), np.uint8).astype(np.int32), starts
 
 
-@njit(cache=True)
+@compiled
 def _align(
     letters: Ints,
     letter_starts: Ints,
@@ -118,7 +118,7 @@ def _align(
     return pairs
 
 
-@njit(cache=True)
+@compiled
 def _best_tokens(ngram: NGram, first_token: Ints, letters: Ints) -> Ints:
     """A beam search that picks one of each letter's tokens."""
     states = start_state(ngram).reshape(1, -1)

@@ -101,7 +101,8 @@ def _interpolate(
     for grams, counts, discount in zip(counted, _adjusted_counts(counted), discounts, strict=True):
         given_up = np.where(grams.kept, discount[np.minimum(counts, 3)], counts.astype(np.float32))
         totals = _sums(grams.context, counts, len(prob))
-        gamma = _sums(grams.context, given_up, len(prob)) / np.maximum(totals, 1)
+        gamma = _sums(grams.context, given_up, len(prob))
+        gamma /= np.maximum(totals, 1)
         gamma[totals == 0] = 1
         own = (counts.astype(np.float32) - given_up) / totals[grams.context]
         prob = own + gamma[grams.context] * prob[grams.suffix]

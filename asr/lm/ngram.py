@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from asr.lm.compiling import compiled
 
 START, END, UNKNOWN = range(3)
 MARKERS = ("<s>", "</s>", "<unk>")
@@ -59,7 +60,7 @@ def unigram_log_probs(ngram: NGram, words: int) -> Floats:
     return (ngram.entries[:words] & ((1 << PROB_BITS) - 1)).astype(np.float32) * -PROB_STEP
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def advance(ngram: NGram, state: Ints, word: int) -> float:
     """The log-probability of `word` after `state`, which is moved on past the word.
 
@@ -91,14 +92,14 @@ def advance(ngram: NGram, state: Ints, word: int) -> float:
     return float(log_prob)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def start_state(ngram: NGram) -> Ints:
     state = np.full(ngram.order - 1, NONE, np.int32)
     advance(ngram, state, START)
     return state
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def state_key(state: Ints) -> int:
     """The longest context, which decides all the shorter ones. Longer n-grams have higher nodes."""
     key = NONE

@@ -45,7 +45,9 @@ class WaveAugmenter:
         if self.rooms and random.random() < self.config.rooms:
             wave = add_echo(wave, audio.read(_pick(self.rooms, random), seconds=LONGEST_ECHO))
         if pauses:
-            wave = np.pad(wave, random.integers(min(LONGEST_PAUSE, 0.3 * len(wave)) + 1, size=2))
+            wave = np.pad(
+                wave, random.integers(min(LONGEST_PAUSE, int(0.3 * len(wave))) + 1, size=2)
+            )
             wave = add_noise(wave, _coloured(len(wave), random), random.uniform(*ROOM_TONE_SNR))
         if random.random() < self.config.noise:
             wave = add_noise(wave, self._noise(len(wave), random), random.uniform(*NOISE_SNR))

@@ -55,7 +55,8 @@ class CTCModule(pl.LightningModule):
     def training_step(self, batch: Batch) -> Tensor:
         for group in self.optimiser.param_groups:
             group["lr"] = self.progress.learning_rate(self.config)
-        loss = ctc_loss(*self.network(batch.inputs, batch.lengths), batch.targets)
+        log_probs, frames = self.network(batch.inputs, batch.lengths)
+        loss = ctc_loss(log_probs, frames, batch.targets)
         if not loss.isfinite():
             raise InputError(
                 f"the loss diverged at step {self.progress.step}; the last checkpoint is intact: "

@@ -17,7 +17,7 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalise(matrix.T).T
     a, b, c = NEWTON_SCHULZ
-    x = matrix / (matrix.norm() + 1e-7)
+    x: Tensor = matrix / (matrix.norm() + 1e-7)
     for _ in range(5):
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
@@ -38,7 +38,10 @@ class MuonAdamW(torch.optim.AdamW):
             (matrices if mixes_channels and not name.startswith("heads.") else others).append(
                 weight
             )
-        groups = [{"params": matrices, "weight_decay": config.weight_decay}, {"params": others}]
+        groups: list[dict[str, Any]] = [
+            {"params": matrices, "weight_decay": config.weight_decay},
+            {"params": others},
+        ]
         super().__init__(groups, lr=config.lr, betas=(0.9, 0.98), weight_decay=0.0)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:

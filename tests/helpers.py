@@ -1,0 +1,98 @@
+import json
+import subprocess
+import sys
+from fractions import Fraction
+
+import av
+import jiwer
+import numpy as np
+
+from asr import audio, paths
+from asr.corpora.load import load_corpus
+from asr.text.normalise import normalise
+
+RATE = 16_000
+EXAMPLES = load_corpus("examples")
+CLIP = paths.EXAMPLES / "garden.wav"
+SAID = "the children were playing in the garden all afternoon"
+ASR = [sys.executable, "-m", "asr"]
+
+# The smallest network that still has every kind of layer, with all augmentation on.
+MICRO = [
+    *("--train", "examples", "--val", "examples", "--lm", "none", "--precision", "32-true"),
+    *("--model.width", "16", "--model.hidden", "8", "--model.layers", "1"),
+    *("--model.conv_blocks", "1", "--model.mels", "16", "--data.batch_seconds", "7"),
+]
+
+
+def said(utterance):
+    return normalise(utterance.text, "en")
+
+
+def word_errors(reference, hypothesis):
+    counts = jiwer.process_words(reference, hypothesis)
+    return counts.substitutions + counts.deletions + counts.insertions
+
+
+def silence(seconds):
+    return np.zeros(round(seconds * RATE), np.float32)
+
+
+def write_media(path, wave, codec="pcm_s16le", rate=RATE, container=None, video=False):
+    """Encodes 16 kHz (samples,) or (2, samples). With `wave=None`, a video with no sound."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(f"file:{path}", "w", format=container) as file:
+        if video:
+            pictures = file.add_stream("mpeg4", rate=5, width=32, height=32)
+        if wave is not None:
+            planes = np.ascontiguousarray(np.atleast_2d(wave), np.float32)
+            layout = "mono" if len(planes) == 1 else "stereo"
+            sound = file.add_stream(codec, rate=rate, layout=layout)
+            file.start_encoding()
+            for at in range(0, planes.shape[1], RATE):
+                frame = av.AudioFrame.from_ndarray(planes[:, at : at + RATE].copy(), "fltp", layout)
+                frame.sample_rate, frame.pts, frame.time_base = RATE, at, Fraction(1, RATE)
+                file.mux(sound.encode(frame))
+            if planes.size:
+                file.mux(sound.encode())
+        if video:
+            for _ in range(5):
+                file.mux(
+                    pictures.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8)))
+                )
+            file.mux(pictures.encode())
+    return path
+
+
+def write_manifest(path, rows):
+    """Rows are (audio path, text), or whole entries."""
+    entries = (
+        r if isinstance(r, dict) else {"audio_filepath": str(r[0]), "text": r[1]} for r in rows
+    )
+    path.write_text("".join(json.dumps(entry) + "\n" for entry in entries), encoding="utf-8")
+    return path
+
+
+def example_rows():
+    return [(clip.path, clip.text) for clip in EXAMPLES]
+
+
+def joined_examples(pause):
+    """All example clips in one array, and the second at which each starts."""
+    waves = [np.concatenate([audio.read(clip.path), silence(pause)]) for clip in EXAMPLES]
+    return np.concatenate(waves), np.cumsum([0, *map(len, waves)])[:-1] / RATE
+
+
+def snapshot(folder):
+    return {p: p.read_bytes() for p in folder.rglob("*") if p.is_file() and p.name != ".lock"}
+
+
+def peak_megabytes(*arguments):
+    """Of a whole `asr` process. A go-between starts it, as a child inherits its parent's peak."""
+    program = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    peak = subprocess.check_output([sys.executable, "-c", program, *ASR, *map(str, arguments)])
+    return int(peak) / (1e6 if sys.platform == "darwin" else 1e3)

@@ -1,0 +1,93 @@
+import json
+
+import jiwer
+import pytest
+from helpers import CLIP, EXAMPLES, SAID, write_manifest, write_media
+from hypothesis import given
+from hypothesis import strategies as st
+
+from asr.evaluation.scores import Counts, count_errors, score
+
+SENTENCES = st.lists(st.sampled_from(["a", "b", "cd"]), max_size=6).map(" ".join)
+
+
+def test_errors_are_summed_over_the_corpus_not_averaged():
+    long = " ".join(["word"] * 99)
+    assert score([count_errors("yes", "no"), count_errors(long, long)]).counts.wer == 0.01
+
+
+@given(st.lists(st.tuples(SENTENCES, SENTENCES), min_size=1, max_size=5))
+def test_rates_equal_jiwers_for_the_whole_corpus(pairs):
+    references, hypotheses = map(list, zip(*pairs, strict=True))
+    counts = score([count_errors(*pair) for pair in pairs]).counts
+    assert counts.wer == pytest.approx(jiwer.wer(references, hypotheses))
+    assert counts.cer == pytest.approx(jiwer.cer(references, hypotheses))
+
+
+def test_the_interval_is_the_binomial_one_for_one_word_utterances():
+    counts = [Counts(substitutions=int(n < 200), words=1) for n in range(1000)]
+    half_width = 1.96 * (0.2 * 0.8 / 1000) ** 0.5
+    assert score(counts).wer_interval == pytest.approx(
+        (0.2 - half_width, 0.2 + half_width), abs=0.003
+    )
+
+
+def test_references_are_normalised_and_may_be_empty(cli, tmp_path, tiny_run):
+    market, question = EXAMPLES[3].path, EXAMPLES[4].path
+    rows = [
+        (market, "He bought 21 ÁPPLES, at the market!"),
+        (question, "Nobody could answer the old man’s question."),
+        (CLIP, ""),
+    ]
+    manifest = write_manifest(tmp_path / "m.jsonl", rows)
+    result = json.loads(
+        cli("evaluate", manifest, "--model", tiny_run, "--json", "--hypotheses", "h.jsonl").out
+    )
+    assert result | {"cer": 0, "wer_interval": 0} == {
+        **{"wer": 9 / 15, "cer": 0, "substitutions": 0, "deletions": 0, "insertions": 9},
+        **{"words": 15, "utterances": 3, "wer_interval": 0, "model": str(tiny_run / "model")},
+        **{"decoder": "greedy", "engine": "onnx", "normaliser": "english-1"},
+    }
+    last = json.loads((tmp_path / "h.jsonl").read_text().splitlines()[-1])
+    assert last == {
+        "audio_filepath": str(CLIP),
+        "text": "",
+        "pred_text": SAID,
+        "errors": 9,
+        "words": 0,
+    }
+
+
+def test_unreadable_clips_are_named_and_fail_the_run(cli, tmp_path):
+    (tmp_path / "text.wav").write_text("hello")
+    cut = write_media(tmp_path / "cut.flac", EXAMPLES[0].read(), "flac")
+    cut.write_bytes(cut.read_bytes()[:30_000])
+    bad = ["missing.wav", "text.wav", "cut.flac"]
+    result = cli(
+        "evaluate",
+        write_manifest(tmp_path / "m.jsonl", [(p, SAID) for p in (CLIP, *bad)]),
+        "--json",
+    )
+    assert result.status == 1
+    assert all(name in line for name, line in zip([*bad, "3 of 4"], result.errors, strict=True))
+    assert json.loads(result.out)["utterances"] == 1
+
+
+def test_scoring_the_training_data_gets_a_warning(cli, tiny_run):
+    assert "trained on 8 of these 8" in cli("evaluate", "examples", "--model", tiny_run).err
+    assert "trained on" not in cli("evaluate", "examples").err
+
+
+def test_hypotheses_never_replace_the_corpus(cli, tmp_path):
+    manifest = write_manifest(tmp_path / "m.jsonl", [(CLIP, SAID)])
+    cli("evaluate", manifest, "--hypotheses", "m.jsonl").refused(2, "overwrite")
+
+
+def test_the_bundled_model_on_real_speech(real_clips, cli, tmp_path):
+    manifest = write_manifest(tmp_path / "m.jsonl", [(clip.path, clip.text) for clip in real_clips])
+    greedy, beam = (cli("evaluate", manifest, "--json", "--decoder", d) for d in ("greedy", "beam"))
+    assert "trained on" not in greedy.err
+    greedy, beam = json.loads(greedy.out), json.loads(beam.out)
+    assert greedy["cer"] < 0.25
+    assert beam["wer"] < 0.6 * greedy["wer"]
+    assert beam["wer_interval"][0] < beam["wer"] < beam["wer_interval"][1]

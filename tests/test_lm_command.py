@@ -1,0 +1,103 @@
+import gzip
+import json
+import shutil
+
+import pytest
+from helpers import CLIP, EXAMPLES, SAID, snapshot
+from test_ngram import random_arpa
+
+from asr import paths
+from asr.folder import LANGUAGE_MODEL, ModelFolder
+from asr.lm.store import LanguageModel
+
+ARPA = random_arpa(0)
+
+
+@pytest.fixture
+def text(tmp_path):
+    (tmp_path / "texts").mkdir()
+    (tmp_path / "texts" / "A.TXT").write_text("\n".join(clip.text for clip in EXAMPLES))
+    return tmp_path / "texts"
+
+
+def test_a_language_model_of_the_text_makes_it_come_back(cli, text):
+    bundled = snapshot(paths.BUNDLED_MODEL)
+    for _ in range(2):
+        assert cli("lm", "build", text, "--out", "mine").status == 0
+    assert json.loads(cli("evaluate", "examples", "--model", "mine", "--json").out)["wer"] == 0
+    cli("lm", "build", text, "--out", paths.BUNDLED_MODEL).refused(2, "bundled")
+    cli("lm", "tune", "examples", "--model", paths.BUNDLED_MODEL).refused(2, "bundled")
+    assert snapshot(paths.BUNDLED_MODEL) == bundled
+
+
+def test_tuning_mends_bad_weights_and_saves_them(cli, tmp_path):
+    model = shutil.copytree(paths.BUNDLED_MODEL, tmp_path / "model")
+    config = json.loads((model / "config.json").read_text())
+    config["search"] = {"lm_weight": 2.5, "word_bonus": -3, "blank_penalty": -1}
+    (model / "config.json").write_text(json.dumps(config))
+
+    def wer():
+        return json.loads(cli("evaluate", "examples", "--model", model, "--json").out)["wer"]
+
+    before = wer()
+    result = cli("lm", "tune", "examples", "--model", model)
+    assert (after := wer()) < before
+    assert f"WER {before:.1%} -> {after:.1%}" in result.out
+    assert f"WER is {after:.1%}" in (model / "README.md").read_text()
+
+
+def test_the_file_keeps_to_the_size_asked_for(cli, text, tmp_path):
+    cli("lm", "build", text, "--out", "whole")
+    cli("lm", "build", text, "--out", "small", "--max-mb", 0.004)
+    whole, small = (tmp_path / name / LANGUAGE_MODEL for name in ("whole", "small"))
+    assert small.stat().st_size <= 4000
+    assert len(LanguageModel.load(small).ngram.entries) < len(
+        LanguageModel.load(whole).ngram.entries
+    )
+    cli("lm", "build", text, "--out", "none", "--max-mb", 0.001).refused(2, "--max-mb")
+
+
+def test_an_upper_case_arpa_file_gives_lower_case_words(cli, tmp_path):
+    words = ["<s>", "</s>", "<UNK>", "'THE", *sorted(set(SAID.upper().split()))]
+    lines = [
+        "\\data\\",
+        f"ngram 1={len(words)}",
+        "\\1-grams:",
+        *(f"-1 {w}" for w in words),
+        "\\end\\",
+    ]
+    (tmp_path / "official.arpa.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
+    assert cli("lm", "build", "official.arpa.gz", "--out", "mine").status == 0
+    assert cli("transcribe", CLIP, "--model", "mine").out == SAID + "\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.arpa", ARPA[: len(ARPA) // 2].encode(), "cut off"),
+        ("a.arpa", ARPA.replace("\\end\\", "").encode(), "cut off"),
+        ("a.arpa.gz", gzip.compress(ARPA.encode())[:-200], "cut off"),
+        ("a.arpa", b"hello", "not an ARPA file"),
+        ("a.arpa", ARPA.replace("ngram 3=", "ngram 3=9999999999").encode(), "GB to import"),
+        ("a.txt", b"", "no words"),
+        ("a.txt", b"...\n\n", "no words"),
+        ("a.txt", "hello".encode("utf-16"), "not UTF-8"),
+        ("a.txt", "привет мир".encode(), "alphabet"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_leaves_the_model_as_it_was(name, content, cause, cli, tiny_run, tmp_path):
+    model = shutil.copytree(tiny_run / "model", tmp_path / "model")
+    before = snapshot(model)
+    (tmp_path / name).write_bytes(content)
+    cli("lm", "build", name, "--model", model, "--out", model).refused(1, name, cause)
+    assert snapshot(model) == before
+
+
+def test_another_model_is_not_overwritten(cli, text, tiny_run):
+    cli("lm", "build", text, "--out", tiny_run / "model").refused(1, "something other")
+
+
+def test_the_bundled_model_keeps_to_its_size():
+    assert ModelFolder.open(None).file(LANGUAGE_MODEL).stat().st_size <= 30e6
+    assert sum(path.stat().st_size for path in paths.BUNDLED_MODEL.iterdir()) <= 50e6

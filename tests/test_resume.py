@@ -1,0 +1,103 @@
+import errno
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import MICRO
+
+from asr.cli.main import main
+from asr.training.checkpoint import Checkpoint
+
+# An epoch is five batches.
+RUN = ["train", *MICRO, "--max-steps", "14", "--validate-steps", "8", "--checkpoint-steps", "2"]
+
+# Runs `asr`, which sends itself a real signal in the nth call of a function.
+SIGNALLING = """
+import itertools, os, pydoc, sys
+from asr.cli.main import main
+owner, name, nth, number, *arguments = sys.argv[1:]
+owner, calls = pydoc.locate(owner), itertools.count(1)
+original = getattr(owner, name)
+def wrapper(*args):
+    if next(calls) == int(nth):
+        os.kill(os.getpid(), int(number))
+    return original(*args)
+setattr(owner, name, wrapper)
+sys.exit(main(arguments))
+"""
+IN_A_STEP, IN_A_SAVE = ("asr.training.module", "ctc_loss"), ("os", "fsync")
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    out = tmp_path_factory.mktemp("unbroken") / "run"
+    subprocess.run([sys.executable, "-m", "asr", *RUN, "--out", out], check=True)
+    return Checkpoint.load(out / "last.ckpt")
+
+
+@pytest.mark.parametrize(
+    ("where", "nth", "number", "resumes_from"),
+    [
+        (IN_A_STEP, 1, signal.SIGKILL, 0),
+        (IN_A_STEP, 5, signal.SIGKILL, 4),
+        (IN_A_STEP, 8, signal.SIGKILL, 6),
+        (IN_A_STEP, 10, signal.SIGKILL, 8),  # while validating
+        (IN_A_SAVE, 6, signal.SIGKILL, 2),
+        (IN_A_STEP, 3, signal.SIGINT, 3),
+        (IN_A_STEP, 7, signal.SIGTERM, 7),
+    ],
+)
+def test_a_resumed_run_ends_as_an_unbroken_one(
+    where, nth, number, resumes_from, unbroken, tmp_path
+):
+    command = [sys.executable, "-c", SIGNALLING, *where, str(nth), str(int(number)), *RUN]
+    killed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert killed.returncode == (-number if number == signal.SIGKILL else 128 + number)
+    assert "Traceback" not in killed.stderr
+    command = [sys.executable, "-m", "asr", "train", "--resume"]
+    resumed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert f"Resuming from step {resumes_from}\n" in resumed.stderr
+    final = Checkpoint.load(next(tmp_path.glob("runs/*/last.ckpt")))
+    torch.testing.assert_close(final.network, unbroken.network, rtol=0, atol=0)
+    assert final.progress["history"][-1]["lr"] == unbroken.progress["history"][-1]["lr"]
+
+
+def test_reading_in_other_processes_changes_nothing(tmp_path):
+    for workers in ("0", "2"):
+        assert main([*RUN, "--data.workers", workers, "--out", str(tmp_path / workers)]) == 0
+    torch.testing.assert_close(
+        *(Checkpoint.load(tmp_path / n / "last.ckpt").network for n in "02"), rtol=0, atol=0
+    )
+
+
+def test_a_larger_budget_extends_a_finished_run(cli):
+    cli(*RUN, "--max-steps", 2, "--out", "run")
+    assert "Step" not in cli("train", "--resume", "--out", "run").err
+    assert "Step 4: greedy" in cli("train", "--resume", "--out", "run", "--max-steps", 4).err
+
+
+def test_a_diverging_loss_leaves_the_last_good_checkpoint(cli):
+    cli(*RUN, "--optim.lr", 1e30, "--out", "run").refused(1, "diverged", "--optim.lr")
+    assert all(
+        weight.isfinite().all()
+        for weight in Checkpoint.load(Path("run/last.ckpt")).network.values()
+    )
+    assert cli("train", "--resume", "--out", "run", "--optim.lr", 1e-3).status == 0
+
+
+def test_a_full_disk_leaves_the_last_good_checkpoint(cli, monkeypatch):
+    cli(*RUN, "--max-steps", 2, "--out", "run")
+
+    def full(path, data):
+        path.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", full)
+    cli("train", "--resume", "--out", "run", "--max-steps", 4).refused(
+        1, "last.ckpt", "No space left"
+    )
+    assert Checkpoint.load(Path("run/last.ckpt")).progress["step"] == 2
+    assert not list(Path("run").glob(".partial*"))

@@ -1,0 +1,53 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from asr.corpora.load import load_corpus
+from asr.text.normalise import normalise
+from asr.text.units import frames_needed
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("21", "twenty one"),
+        ("Twenty-One!", "twenty one"),
+        ("It’s a CAFÉ, naïve Zoë said.", "it's a cafe naive zoe said"),
+        ("'Tis the boys' 'ball'", "tis the boys ball"),
+        ("rock ''n'' roll", "rock n roll"),
+        ("Mr. and Mrs. O'Hara & Dr Who", "mister and missus o'hara and doctor who"),
+        (
+            "1,234,005 or 105",
+            "one million two hundred thirty four thousand five or one hundred five",
+        ),
+        ("in 1984, the 1990s", "in nineteen eighty four the nineteen nineties"),
+        ("the 22nd, 3.14, 50%", "the twenty second three point one four fifty percent"),
+        ("$1 and $5.20", "one dollar and five dollars twenty"),
+        ("agent 007", "agent zero zero seven"),
+        ("\ufeffsoft\u00adware\u00a0 _works_—well", "software works well"),
+        ("...", ""),
+    ],
+)
+def test_english(text, expected):
+    assert normalise(text, "en") == expected
+
+
+def test_other_languages_keep_their_accents_digits_and_marks():
+    assert normalise("L’été, 21 Grüße!", "fr") == "l'été 21 grüße"
+    assert normalise("Привет, МИР. नमस्ते", "ru") == "привет мир नमस्ते"
+
+
+@given(st.text("aZé'’ -.,$%&1290_\tßİmrд\u0301\u00ad½", max_size=20), st.sampled_from(["en", "de"]))
+def test_normalising_twice_changes_nothing(text, language):
+    once = normalise(text, language)
+    assert normalise(once, language) == once
+    assert once == " ".join(once.split())
+
+
+def test_librispeech_references_only_lose_their_capitals(librispeech):
+    for clip in load_corpus(str(librispeech / "train-clean-5")):
+        assert normalise(clip.text, "en") == clip.text.lower()
+
+
+def test_doubled_units_need_a_blank_between_them():
+    assert [frames_needed(text) for text in ("", "abc", "hello", "aaa")] == [0, 3, 6, 5]
