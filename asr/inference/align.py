@@ -63,11 +63,9 @@ class Aligner:
         self.pipeline = Pipeline(folder, decoder="greedy", threads=threads)
         self.pipeline.head = folder.search_head
         self.search = BeamSearch(lm, units)
-        lexicon = lexicon_for(lm, units)
-        runs = np.split(lexicon.units, np.cumsum(lexicon.lengths[:-1], dtype=np.int64))
         self.units: dict[str, list[int]] = {}
-        for word, run in zip(lexicon.words, runs, strict=True):
-            self.units.setdefault(lm.words[word], run.tolist())
+        for word, run in lexicon_for(lm, units).runs():
+            self.units.setdefault(lm.words[word], run)
 
     def __call__(self, blocks: Iterable[Samples]) -> Alignment:
         clock = Clock(blocks)

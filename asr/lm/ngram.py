@@ -56,8 +56,29 @@ def pack(levels: Sequence[Level]) -> NGram:
     return NGram(len(levels), entries, children, backoffs)
 
 
+def unpack(ngram: NGram, words: int) -> list[Level]:
+    levels = []
+    start, end, context = 0, words, np.zeros(words, np.int32)
+    for n in range(1, ngram.order + 1):
+        entries, backoff = ngram.entries[start:end], np.zeros(end - start, np.float32)
+        levels.append(
+            Level(context, (entries >> PROB_BITS).astype(np.int32), _log_probs(entries), backoff)
+        )
+        if n < ngram.order:
+            backoff += ngram.backoffs[start:end] * np.float32(BACKOFF_STEP)
+            context = np.arange(end - start, dtype=np.int32).repeat(
+                np.diff(ngram.children[start : end + 1])
+            )
+            start, end = end, end + len(context)
+    return levels
+
+
 def unigram_log_probs(ngram: NGram, words: int) -> Floats:
-    return (ngram.entries[:words] & ((1 << PROB_BITS) - 1)).astype(np.float32) * -PROB_STEP
+    return _log_probs(ngram.entries[:words])
+
+
+def _log_probs(entries: NDArray[np.uint32]) -> Floats:
+    return (entries & ((1 << PROB_BITS) - 1)).astype(np.float32) * -PROB_STEP
 
 
 @compiled

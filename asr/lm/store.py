@@ -1,9 +1,10 @@
 """A language model as it is kept: n-gram, vocabulary and pronunciations in one mapped file."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,6 +37,11 @@ class Lexicon(NamedTuple):
             np.array([len(run) for _, run in runs], np.uint8),
             units.astype(np.min_scalar_type(units.max(initial=0))),
         )
+
+    def runs(self) -> Iterator[tuple[int, list[int]]]:
+        units = iter(self.units.tolist())
+        for word, length in zip(self.words.tolist(), self.lengths.tolist(), strict=True):
+            yield word, list(islice(units, length))
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from asr.config import HOP, TrainConfig
 from asr.corpora.utterance import Utterance
 from asr.errors import InputError
 from asr.folder import Heads
+from asr.lm.guesser import pronounce
 from asr.model.features import Features
 from asr.text.dictionary import Pronunciation
 from asr.text.units import BOUNDARY
@@ -47,6 +48,12 @@ class Labeller:
     def __init__(self, heads: Heads, pronunciations: Mapping[str, Pronunciation]) -> None:
         self.letters = {letter: index for index, letter in enumerate(heads["letters"])}
         self.pronunciations = pronunciations if "phones" in heads else None
+
+    @classmethod
+    def for_clips(cls, heads: Heads, clips: list[Utterance]) -> "Labeller":
+        """With each word's usual pronunciation, or a guess at it."""
+        words = {word for clip in clips for word in clip.text.split()} if "phones" in heads else ()
+        return cls(heads, {word: ways[0] for word, ways in pronounce(words).items()})
 
     def __call__(self, texts: list[str]) -> dict[str, Targets]:
         targets = {"letters": _pad([self._spell(text) for text in texts])}

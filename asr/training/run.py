@@ -15,7 +15,6 @@ from asr.config import SearchWeights, TrainConfig
 from asr.errors import InputError
 from asr.files import replacing
 from asr.folder import TRAINED_ON, Heads, ModelFolder
-from asr.lm.guesser import pronounce
 from asr.model.device import best_device
 from asr.model.store import save_network
 from asr.text.normalise import is_english, normaliser_name
@@ -61,7 +60,9 @@ def train(config: TrainConfig, run: RunFolder, data_dir: Path, *, resume: bool) 
         if saved:
             module.restore(saved.network, saved.optimiser)
             log.info("Resuming from step %d", progress.step)
-        data = SpeechData(clips, _labeller(heads, clips), config, progress)
+        data = SpeechData(
+            clips, Labeller.for_clips(heads, [*clips.train, *clips.val]), config, progress
+        )
         precision = fastest_safe_precision() if config.precision == "auto" else config.precision
         hardware = describe_hardware(precision)
 
@@ -109,12 +110,6 @@ def _heads(config: TrainConfig, clips: Selection) -> Heads:
     if is_english(config.language):
         return {"letters": ENGLISH_LETTERS, "phones": PHONES}
     return {"letters": alphabet_of(clip.text for clip in clips.train)}
-
-
-def _labeller(heads: Heads, clips: Selection) -> Labeller:
-    words = {word for clip in (*clips.train, *clips.val) for word in clip.text.split()}
-    known = pronounce(words) if "phones" in heads else {}
-    return Labeller(heads, {word: ways[0] for word, ways in known.items()})
 
 
 def _progress(config: TrainConfig, saved: Checkpoint | None) -> Progress:

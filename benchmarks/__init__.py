@@ -1,0 +1,1 @@
+"""The measurements behind docs/measurements.md. `python scripts/benchmark.py --help` lists them."""

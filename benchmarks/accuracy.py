@@ -1,0 +1,68 @@
+"""What quantising, joining and degrading the audio cost in WER."""
+
+import io
+from collections.abc import Callable
+
+import av
+import numpy as np
+
+from asr import audio
+from asr.audio import Samples
+from asr.config import SAMPLE_RATE
+from asr.evaluation.scores import count_errors
+from asr.inference.pipeline import Clock, Pipeline
+from asr.training.augment import LONGEST_ECHO, add_echo, add_noise
+from benchmarks.common import Setup
+
+
+def _texts(
+    setup: Setup, pipeline: Pipeline, change: Callable[[Samples], Samples] = np.asarray
+) -> list[str]:
+    return [pipeline.transcribe([change(clip.read())]).text for clip in setup.clips]
+
+
+def int8(setup: Setup) -> None:
+    exact, rounded = (setup.wer(_texts(setup, setup.pipeline(engine=e))) for e in ("torch", "onnx"))
+    print(f"WER {exact:.2%} in float and {rounded:.2%} in int8 (target: within 0.3 points)")
+
+
+def joined(setup: Setup) -> None:
+    pipeline = setup.pipeline()
+    print(f"apart            WER {setup.wer(_texts(setup, pipeline)):.2%}")
+    for name, live in (("joined, as a file", False), ("joined, live", True)):
+        segments = pipeline.stream(Clock(clip.read() for clip in setup.clips), live=live)
+        counts = count_errors(" ".join(setup.references), " ".join(each.text for each in segments))
+        print(f"{name:17}WER {counts.wer:.2%}")
+    print("(target: a file within 1 point of the clips apart)")
+
+
+def degraded(setup: Setup) -> None:
+    pipeline, random = setup.pipeline(), np.random.default_rng(0)
+
+    def telephone(wave: Samples) -> Samples:
+        with av.open(buffer := io.BytesIO(), "w", format="wav") as file:
+            stream = file.add_stream("pcm_mulaw", rate=8000, layout="mono")
+            frame = av.AudioFrame.from_ndarray(wave[None], format="flt", layout="mono")
+            frame.sample_rate = SAMPLE_RATE
+            file.mux([*stream.encode(frame), *stream.encode()])
+        (setup.scratch / "call.wav").write_bytes(buffer.getvalue())
+        return audio.read(setup.scratch / "call.wav")
+
+    changes: dict[str, Callable[[Samples], Samples]] = {
+        "clean": np.asarray,
+        "8 kHz mu-law": telephone,
+    }
+    if setup.noise and setup.rooms:
+        noises = [audio.read(path) for path in audio.find_media(setup.noise)]
+        rooms = [audio.read(path, seconds=LONGEST_ECHO) for path in audio.find_media(setup.rooms)]
+        changes["echo, noise at 10 dB"] = lambda wave: add_noise(
+            add_echo(wave, rooms[random.integers(len(rooms))]),
+            noises[random.integers(len(noises))],
+            10,
+        )
+        invented = sum(len(pipeline.transcribe([noise]).words) for noise in noises)
+        print(f"noise alone: {invented} words in {sum(map(len, noises)) / SAMPLE_RATE:.0f} s")
+    for name, change in changes.items():
+        result = setup.score(_texts(setup, pipeline, change))
+        low, high = result.wer_interval
+        print(f"{name:22}WER {result.counts.wer:.1%} ({low:.1%} to {high:.1%})")

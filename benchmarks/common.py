@@ -1,0 +1,70 @@
+"""What every benchmark is given, and how a whole process is measured."""
+
+import subprocess
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from asr.corpora.utterance import Utterance
+from asr.evaluation.scores import Score, count_errors, score
+from asr.folder import ModelFolder
+from asr.inference.pipeline import Pipeline
+from asr.text.normalise import normalise
+
+# A child's peak memory starts at its parent's, so a small go-between runs the command.
+_GO_BETWEEN = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+@dataclass(frozen=True)
+class Setup:
+    folder: ModelFolder
+    clips: list[Utterance]
+    threads: int
+    scratch: Path
+    noise: Path | None
+    rooms: Path | None
+
+    @property
+    def seconds(self) -> float:
+        return sum(clip.duration or 0.0 for clip in self.clips)
+
+    @property
+    def references(self) -> list[str]:
+        return [normalise(clip.text, self.folder.language) for clip in self.clips]
+
+    def pipeline(self, **options: Any) -> Pipeline:
+        return Pipeline(self.folder, threads=self.threads, **options)
+
+    def score(self, hypotheses: Iterable[str]) -> Score:
+        pairs = zip(self.references, hypotheses, strict=True)
+        return score([count_errors(r, normalise(h, self.folder.language)) for r, h in pairs])
+
+    def wer(self, hypotheses: Iterable[str]) -> float:
+        return self.score(hypotheses).counts.wer
+
+    def transcribe_command(self, *audio: str | Path) -> list[str | Path]:
+        options: list[str | Path] = ["--model", self.folder.path, "--threads", str(self.threads)]
+        return ["-m", "asr", "transcribe", *options, *audio]
+
+
+class Process(NamedTuple):
+    seconds: float
+    megabytes: float  # peak resident memory
+    lines: list[str]
+
+
+def run_python(*arguments: str | Path) -> Process:
+    command = [sys.executable, "-c", _GO_BETWEEN, sys.executable, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    *lines, last = done.stdout.splitlines()
+    seconds, peak = map(float, last.split())
+    return Process(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, lines)

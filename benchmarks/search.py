@@ -1,0 +1,80 @@
+"""What the guesser, hotwords and confidences are worth."""
+
+import math
+import random
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from asr.decoding.beam import BeamSearch
+from asr.decoding.paths import LogProbs
+from asr.folder import LANGUAGE_MODEL
+from asr.lm.guesser import Guesser
+from asr.lm.ngram import unigram_log_probs
+from asr.lm.store import LanguageModel
+from asr.text.dictionary import cmudict
+from benchmarks.common import Setup
+
+HELD_OUT = 5000
+RARE = 1e-6  # a word's probability out of context
+
+
+def log_probs_of(setup: Setup) -> list[LogProbs]:
+    pipeline = setup.pipeline(decoder="beam")
+    return [np.concatenate(list(pipeline.listen([clip.read()]))) for clip in setup.clips]
+
+
+def guesser(_: Setup) -> None:
+    dictionary = dict(cmudict())
+    held_out = {w: dictionary.pop(w) for w in random.Random(0).sample(sorted(dictionary), HELD_OUT)}
+    guess = Guesser(dictionary)
+    errors, lengths = np.array(
+        [
+            min((Levenshtein.distance(way, guess(word)), len(way)) for way in ways)
+            for word, ways in held_out.items()
+        ]
+    ).T
+    print(
+        f"{HELD_OUT} held-out CMUdict words: {np.mean(errors == 0):.1%} exactly right, "
+        f"{errors.sum() / lengths.sum():.1%} of phones wrong"
+    )
+
+
+def hotwords(setup: Setup) -> None:
+    """One list for the whole corpus: all its rare words, and as many rare words that it lacks."""
+    lm = LanguageModel.load(setup.folder.file(LANGUAGE_MODEL))
+    is_rare = unigram_log_probs(lm.ngram, len(lm.words)) < math.log(RARE)
+    references = [text.split() for text in setup.references]
+    spoken = {word for words in references for word in words}
+    rare = {word for word in spoken if word not in lm.ids or is_rare[lm.ids[word]]}
+    absent = [lm.words[index] for index in np.flatnonzero(is_rare) if index > 2]
+    listed = rare | set(random.Random(0).sample([w for w in absent if w not in spoken], len(rare)))
+    total = sum(word in rare for words in references for word in words)
+    others = sum(map(len, references)) - total
+    print(f"{len(rare)} rare words, said {total} times, among {len(rare)} decoys")
+
+    heard = log_probs_of(setup)
+    for name, phrases in (("without", []), ("with", sorted(listed))):
+        search = BeamSearch(lm, setup.folder.heads[setup.folder.search_head], phrases)
+        missed = other_errors = 0
+        for words, log_probs in zip(references, heard, strict=True):
+            for edit in Levenshtein.editops(words, search(log_probs, setup.folder.search)[0].words):
+                is_miss = edit.tag != "insert" and words[edit.src_pos] in rare
+                missed, other_errors = missed + is_miss, other_errors + (not is_miss)
+        print(f"{name:8}{missed:5} missed; WER on the rest {other_errors / others:.2%}")
+
+
+def confidence(setup: Setup) -> None:
+    pipeline, judged = setup.pipeline(), []
+    for clip, reference in zip(setup.clips, setup.references, strict=True):
+        words = pipeline.transcribe([clip.read()]).words
+        edits = Levenshtein.editops(reference.split(), [word.word for word in words])
+        wrong = {edit.dest_pos for edit in edits if edit.tag != "delete"}
+        judged += [(word.confidence, at in wrong) for at, word in enumerate(words)]
+    values, is_wrong = np.array(judged).T
+    for fifth in range(5):
+        chosen = is_wrong[np.minimum(5 * values, 4).astype(int) == fifth]
+        share = f"{chosen.mean():.1%} wrong" if len(chosen) else ""
+        print(
+            f"confidence {fifth / 5:.1f} to {(fifth + 1) / 5:.1f}: {len(chosen):6} words  {share}"
+        )
