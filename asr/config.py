@@ -121,6 +121,7 @@ class OptimConfig:
         warmup_steps: Steps in which the rate rises from zero.
         decay: Last share of the run, in which the rate falls to zero.
         clip: Largest norm of the gradient.
+        accumulate: Batches on each device that make one step.
     """
 
     lr: float = 3e-3
@@ -128,10 +129,12 @@ class OptimConfig:
     warmup_steps: int = 100
     decay: float = 0.4
     clip: float = 1.0
+    accumulate: int = 1
 
     def __post_init__(self) -> None:
         _require(self, "optim.", 0, _ANY, "lr", "weight_decay", "warmup_steps", "clip")
         _require(self, "optim.", 0, 0.9, "decay")
+        _require(self, "optim.", 1, _ANY, "accumulate")
 
 
 @dataclass(frozen=True)
@@ -140,6 +143,7 @@ class TrainConfig:
 
     train: list[str] = field(default_factory=list)
     val: list[str] = field(default_factory=list)
+    init: str | None = None
     language: str = "en"
     lm: str = "bundled"
     max_steps: int | None = None
@@ -148,6 +152,7 @@ class TrainConfig:
     checkpoint_steps: int | None = None
     precision: str = "auto"
     seed: int = 0
+    loggers: list[str] = field(default_factory=list)
     model: ModelConfig = field(default_factory=ModelConfig)
     data: DataConfig = field(default_factory=DataConfig)
     augment: AugmentConfig = field(default_factory=AugmentConfig)
@@ -157,6 +162,8 @@ class TrainConfig:
         _require(self, "", 1, _ANY, "max_steps", "validate_steps", "checkpoint_steps")
         _require(self, "", 0.01, _ANY, "max_minutes")
         _require(self, "", 0, _ANY, "seed")
+        if unknown := set(self.loggers) - {"tensorboard", "wandb"}:
+            raise UsageError(f"the loggers are tensorboard and wandb, not {unknown.pop()}")
         if self.precision not in ("auto", "32-true", "bf16-mixed"):
             raise UsageError(f"precision must be auto, 32-true or bf16-mixed, not {self.precision}")
 

@@ -53,6 +53,11 @@ class ModelFolder:
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path / CONFIG}: not a model's config ({error!r})") from None
 
+    @classmethod
+    def named(cls, name: str) -> "ModelFolder":
+        """The reverse of `name`."""
+        return cls.open(None if name == "bundled" else name)
+
     @property
     def is_bundled(self) -> bool:
         return self.path.resolve() == paths.BUNDLED_MODEL

@@ -20,9 +20,7 @@ def startup(setup: Setup) -> None:
     commands = (setup.transcribe_command(clip.path), ["-c", "import torch"])
     rounds = [[run_python(*command).seconds for command in commands] for _ in range(6)]
     ours, theirs = map(median, zip(*rounds[1:], strict=True))  # the first round fills the caches
-    print(
-        f"asr transcribe, a clip of {clip.duration:.1f} s: {ours:.2f} s; import torch: {theirs:.2f} s"
-    )
+    print(f"asr transcribe, {clip.duration:.1f} s clip: {ours:.2f} s; import torch: {theirs:.2f} s")
 
 
 def length(setup: Setup) -> None:
@@ -46,9 +44,7 @@ def length(setup: Setup) -> None:
         print(f"{command[2]:11}{minutes:4} minutes: {run.seconds:6.1f} s, {run.megabytes:.0f} MB")
     found = [word["confidence"] > 0 for word in json.loads(run.lines[0])["words"]]
     print(f"alignment found {np.mean(found):.1%} of {len(found):,} words")
-    print(
-        f"ten times the audio takes {seconds[180] / seconds[18]:.1f}x the time (target: 11x, 500 MB)"
-    )
+    print(f"10x the audio takes {seconds[180] / seconds[18]:.1f}x the time (target: 11x, 500 MB)")
 
 
 def peers(setup: Setup) -> None:
@@ -58,7 +54,7 @@ def peers(setup: Setup) -> None:
     whisper = setup.scratch / "whisper"
     converter = TransformersConverter("openai/whisper-tiny", copy_files=["tokenizer.json"])
     converter.convert(str(whisper), quantization="int8")
-    models = (setup.folder.path, whisper, "facebook/wav2vec2-base-960h", "")
+    models = (str(setup.folder.path), str(whisper), "facebook/wav2vec2-base-960h", "")
     files = [clip.path for clip in setup.clips]
     run_python(*setup.transcribe_command(files[0]))  # compiles, if it must
 

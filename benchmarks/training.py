@@ -1,7 +1,7 @@
 """How fast a training step is, and how soon a run on a large corpus takes its first."""
 
 import time
-from collections import Counter
+from collections import defaultdict
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
@@ -51,8 +51,8 @@ def step(setup: Setup) -> None:
         modules["packed"].network, config.optim
     )
 
-    wall: dict[str, float] = Counter()
-    cpu: dict[str, float] = Counter()
+    wall: dict[str, float] = defaultdict(float)
+    cpu: dict[str, float] = defaultdict(float)
     for number in range(STEPS + 1):
         if number <= 1:  # the first step only warms up
             wall.clear()

@@ -14,6 +14,10 @@ from asr.corpora import librispeech
 from asr.corpora.load import load_corpus
 
 
+def visible(folder):
+    return [path.name for path in folder.iterdir() if path.name != ".lock"]
+
+
 class Mirror(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.ranges.append(self.headers["Range"])
@@ -102,7 +106,7 @@ def test_a_broken_download_goes_on(can_resume, mirror, tmp_path):
     mirror.break_after, mirror.can_resume = 100_000, can_resume
     with pytest.raises(InputError, match="again to resume"):
         load_corpus("dev-clean-2", data)
-    assert [path.name for path in data.iterdir()] == ["dev-clean-2.tar.gz.part"]
+    assert visible(data) == ["dev-clean-2.tar.gz.part"]
     mirror.break_after = None
     assert [c.text for c in load_corpus("dev-clean-2", data)] == [said(c).upper() for c in EXAMPLES]
     assert mirror.ranges == [None, "bytes=100000-"]
@@ -117,7 +121,7 @@ def test_a_wrong_checksum_leaves_nothing(mirror, tmp_path):
     mirror.files["/31/dev-clean-2.tar.gz"] = mirror.archive[::-1]
     with pytest.raises(InputError, match="checksum"):
         load_corpus("dev-clean-2", tmp_path / "data")
-    assert not list((tmp_path / "data").iterdir())
+    assert not visible(tmp_path / "data")
 
 
 def test_an_archive_cannot_write_outside_its_folder(mirror, tmp_path):
@@ -125,7 +129,7 @@ def test_an_archive_cannot_write_outside_its_folder(mirror, tmp_path):
     with pytest.raises(InputError, match="cannot be unpacked"):
         load_corpus("dev-clean-2", tmp_path / "data")
     assert not list(tmp_path.rglob("escaped"))
-    assert not list((tmp_path / "data").iterdir())
+    assert not visible(tmp_path / "data")
 
 
 def test_an_offline_user_is_told_where_to_put_the_archive(mirror, cli, tmp_path):
@@ -172,5 +176,6 @@ def test_a_bad_line_is_named(line, cause, cli, tmp_path):
 def test_what_is_no_corpus_is_refused(cli, tmp_path):
     (tmp_path / "wide.jsonl").write_text("{}", encoding="utf-16")
     cli("evaluate", "test-claen").refused(1, "test-claen", "test-clean")
-    cli("evaluate", tmp_path).refused(1, "trans.txt")
+    (tmp_path / "empty").mkdir()
+    cli("evaluate", "empty").refused(1, "no transcripts")
     cli("evaluate", "wide.jsonl").refused(1, "UTF-8")

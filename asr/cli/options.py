@@ -11,7 +11,7 @@ from asr.folder import ModelFolder
 from asr.inference.engines import ENGINES
 from asr.inference.pipeline import DECODERS, Pipeline
 
-CORPUS_HELP = "a LibriSpeech subset's name, a folder in LibriSpeech's layout, or a manifest"
+CORPUS_HELP = "a LibriSpeech subset's name, a folder, a JSONL manifest, or a CSV or TSV table"
 
 log = logging.getLogger(__name__)
 

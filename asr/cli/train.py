@@ -12,8 +12,10 @@ def run(arguments: list[str]) -> int:
     config, folder, args = parse(arguments, __doc__)
     from asr.training.run import train  # Lightning takes seconds to load, so mistakes come first
 
-    for line in train(config, folder, Path(args.data_dir), resume=args.resume):
-        print(line)
+    scores = train(config, folder, Path(args.data_dir), resume=args.resume, devices=args.devices)
+    if not scores:  # not the first rank
+        return 0
+    print(*scores, sep="\n")
     if config.train == [EXAMPLES]:
         print("This is a demonstration: the model has memorised a few clips and knows no others.")
     model = ["--model", str(folder.model)]

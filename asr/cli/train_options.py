@@ -13,9 +13,9 @@ from jsonargparse import ArgumentParser, Namespace
 from asr import paths
 from asr.cli.options import CORPUS_HELP, add_data_dir
 from asr.config import AugmentConfig, DataConfig, ModelConfig, OptimConfig, TrainConfig
-from asr.corpora.load import EXAMPLES
 from asr.errors import InputError, UsageError
 from asr.files import read_lines
+from asr.folder import ModelFolder
 from asr.training.run_folder import CONFIG_FORMAT, RunFolder
 
 DEFAULT_CONFIG = "laptop"
@@ -49,8 +49,10 @@ def parse(
     )
     if args.resume:
         folder.require_run()
-    own_config = args.resume and not args.config
-    settings = _read(parser, folder.config if own_config else _find(args.config or DEFAULT_CONFIG))
+    if args.devices is not None and args.devices < 1:
+        raise UsageError(f"--devices must be at least 1, not {args.devices}")
+    usual = str(folder.config) if args.resume else "finetune" if args.init else DEFAULT_CONFIG
+    settings = _read(parser, _find(args.config or usual))
 
     # A config's validation corpus belongs to its training corpus, and its two budgets together.
     if (
@@ -61,7 +63,10 @@ def parse(
         settings["val"] = []
     if flags.keys() & {"max_steps", "max_minutes"}:
         settings |= {"max_steps": None, "max_minutes": None}
-    return _config(settings | flags), folder, args
+    settings |= flags
+    if settings.get("init"):
+        settings = _fitted_to(ModelFolder.named(settings["init"]), settings)
+    return _config(settings), folder, args
 
 
 def _parser(description: str | None) -> _Parser:
@@ -85,6 +90,9 @@ def _parser(description: str | None) -> _Parser:
     )
     add("--out", metavar="DIR", help="the run's folder; by default a new one under runs/")
     add("--resume", action="store_true", help="go on with the run in --out, or the latest in runs/")
+    add("--init", type=str | None, metavar="MODEL", help="fine-tune a model folder, or: bundled")
+    add("--devices", type=int, metavar="N", help="GPUs, or processes on a CPU, on each host")
+    add("--loggers", nargs="*", type=str, metavar="NAME", help="tensorboard, wandb")
     add_data_dir(parser)
     add(
         "--language",
@@ -159,13 +167,13 @@ def _read(parser: _Parser, path: Path) -> dict[str, Any]:
         raise UsageError(
             f"{path}: {key} is not a setting" + "".join(f"; did you mean {c}?" for c in close)
         )
-    corpora = {key: settings.pop(key) or [] for key in ("train", "val") if key in settings}
+    lists = {key: settings.pop(key) or [] for key in ("train", "val", "loggers") if key in settings}
     try:
         checked = dict(parser.parse_object(settings, defaults=False).items())
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     return checked | {
-        k: list(map(str, v if isinstance(v, list) else [v])) for k, v in corpora.items()
+        k: list(map(str, v if isinstance(v, list) else [v])) for k, v in lists.items()
     }
 
 
@@ -178,6 +186,19 @@ def _flatten(settings: dict[Any, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[key] = value
     return flat
+
+
+def _fitted_to(base: ModelFolder, settings: dict[str, Any]) -> dict[str, Any]:
+    """Fine-tuning keeps the network's shape and, unless told otherwise, its language."""
+    inherited = _flatten({"language": base.language, "model": asdict(base.network)})
+    for key in inherited.keys() - {"language", "model.dropout"}:
+        if settings.get(key, inherited[key]) != inherited[key]:
+            raise UsageError(f"{key} is {inherited[key]} in --init {base.name}, and cannot change")
+    return (
+        inherited
+        | settings
+        | {"init": base.name if base.is_bundled else os.path.abspath(base.path)}
+    )
 
 
 def _config(settings: dict[str, Any]) -> TrainConfig:
@@ -201,4 +222,4 @@ def _config(settings: dict[str, Any]) -> TrainConfig:
 
 def _anchored(corpora: list[str]) -> list[str]:
     """With absolute paths, so that a run resumes from any working directory."""
-    return [os.path.abspath(c) if c != EXAMPLES and os.path.exists(c) else c for c in corpora]
+    return [os.path.abspath(c) if os.path.exists(c) else c for c in corpora]

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
+
 from asr.corpora.download import download, unpack
 from asr.corpora.utterance import Utterance
 from asr.errors import InputError
@@ -58,6 +60,14 @@ def subset_folder(name: str, data_dir: Path) -> Path:
     for folder in (data_dir / member, data_dir / name):
         if folder.is_dir():
             return folder
+    data_dir.mkdir(parents=True, exist_ok=True)
+    with FileLock(data_dir / ".lock"):  # the ranks of one run all come here at once
+        if not (data_dir / member).is_dir():
+            _fetch(name, member, data_dir)
+    return data_dir / member
+
+
+def _fetch(name: str, member: str, data_dir: Path) -> None:
     subset = SUBSETS[name]
     archive = data_dir / f"{name}.tar.gz"
     url = f"{os.environ.get(MIRROR_VARIABLE, OPENSLR).rstrip('/')}/{subset.resource}/{archive.name}"
@@ -79,4 +89,3 @@ def subset_folder(name: str, data_dir: Path) -> Path:
         raise InputError(f"{error}; it was deleted, so run this again") from None
     if ours:
         archive.unlink()
-    return data_dir / member

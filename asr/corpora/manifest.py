@@ -1,13 +1,12 @@
 """NeMo-style manifests: one JSON object a line."""
 
 import json
-import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from asr.corpora.utterance import Utterance
+from asr.corpora.utterance import Utterance, parse_seconds
 from asr.errors import InputError
 from asr.files import read_lines
 
@@ -35,21 +34,10 @@ def _utterance(entry: Any, folder: Path) -> Utterance:
     return Utterance(
         path=os.path.join(folder, os.path.expanduser(entry["audio_filepath"])),
         text=entry["text"],
-        duration=_seconds(entry, "duration") or None,
-        offset=_seconds(entry, "offset"),
+        duration=parse_seconds(entry.get("duration"), "duration") or None,
+        offset=parse_seconds(entry.get("offset"), "offset"),
         speaker=None if speaker is None else str(speaker),
     )
-
-
-def _seconds(entry: dict[str, Any], key: str) -> float | None:
-    if (value := entry.get(key)) in (None, ""):
-        return None
-    try:
-        if 0 <= (seconds := float(value)) < math.inf:
-            return seconds
-    except (TypeError, ValueError):
-        pass
-    raise ValueError(f'"{key}" must be a number of seconds such as 1.5, not {value!r}')
 
 
 def manifest_entry(utterance: Utterance) -> dict[str, object]:

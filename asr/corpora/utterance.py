@@ -1,9 +1,12 @@
 """The one type that every kind of corpus is read into."""
 
 import hashlib
+import math
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from asr import audio
 from asr.errors import InputError
@@ -37,6 +40,16 @@ class Utterance:
             )
         is_part = self.offset is not None and self.duration is not None
         return self if is_part else replace(self, duration=available)
+
+
+def parse_seconds(value: Any, name: str) -> float | None:
+    """Raises ValueError, which the reader completes with its file and line."""
+    if value in (None, ""):
+        return None
+    with suppress(TypeError, ValueError):
+        if 0 <= (seconds := float(value)) < math.inf:
+            return seconds
+    raise ValueError(f'"{name}" must be a number of seconds such as 1.5, not {value!r}')
 
 
 def fingerprint(path: str, normalised_text: str) -> int:

@@ -35,10 +35,6 @@ class Tuned:
     clips: int
     complete: bool  # every clip could be read
 
-    @property
-    def summary(self) -> str:
-        return f"Validation, beam search: WER {self.wer:.1%} on {self.clips:,} clips"
-
 
 def tune_folder(
     folder: ModelFolder, utterances: list[Utterance], name: str, threads: int | None = None

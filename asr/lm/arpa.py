@@ -11,7 +11,7 @@ import numpy as np
 
 from asr.errors import InputError
 from asr.files import read_lines
-from asr.lm.ngram import MARKERS, MAX_WORDS, Floats, Ints, Level, NGram, pack
+from asr.lm.ngram import MARKERS, MAX_WORDS, Floats, Ints, Level, Linker, NGram, pack
 
 ABSENT = -99.0  # ARPA's log10 of zero
 PREAMBLE = 50  # lines in which \data\ is looked for
@@ -36,21 +36,17 @@ def read_arpa(path: Path) -> tuple[NGram, list[str]]:
     counts = _header(path, lines)
     ids = {marker: index for index, marker in enumerate(MARKERS)}
     levels: list[Level] = []
-    keys: list[np.ndarray] = []  # of each level: context * MAX_WORDS + word, sorted
+    linker = Linker()
     for n, count in enumerate(counts, 1):
         rows, log_probs, backoffs = _section(path, lines, n, count, ids)
-        context = np.zeros(len(rows), np.int64)
-        for column, known in enumerate(keys):
-            wanted = context * MAX_WORDS + rows[:, column]
-            context = np.searchsorted(known, wanted)
-            if (context == len(known)).any() or (known[context] != wanted).any():
-                raise InputError(f"{path}: a {n}-gram starts with words that are no {n - 1}-gram")
-        key = context * MAX_WORDS + rows[:, -1]
-        order = np.argsort(key)
-        keys.append(key[order])
-        if (np.diff(keys[-1]) == 0).any():
+        try:
+            order, context = linker.add(rows)
+        except KeyError:
+            raise InputError(
+                f"{path}: a {n}-gram starts with words that are no {n - 1}-gram"
+            ) from None
+        if len(order) < len(rows):
             raise InputError(f"{path}: a {n}-gram is listed twice")
-        context = context[order].astype(np.int32)
         levels.append(Level(context, rows[order, -1], log_probs[order], backoffs[order]))
         number, line = next(lines, (0, ""))
         expected = "\\end\\" if n == len(counts) else f"\\{n + 1}-grams:"

@@ -40,6 +40,25 @@ class NGram(NamedTuple):
     backoffs: NDArray[np.int16]  # in steps; neither array covers the highest order
 
 
+class Linker:
+    """Sorts rows of word ids into levels, one order after another."""
+
+    def __init__(self) -> None:
+        self._keys: list[NDArray[np.int64]] = []  # of each level: context * MAX_WORDS + word
+
+    def add(self, rows: Ints) -> tuple[NDArray[np.intp], Ints]:
+        """The different rows in the level's order, and their contexts. KeyError if one has none."""
+        context = np.zeros(len(rows), np.int64)
+        for column, known in enumerate(self._keys):
+            wanted = context * MAX_WORDS + rows[:, column]
+            context = np.searchsorted(known, wanted)
+            if (context == len(known)).any() or (known[context] != wanted).any():
+                raise KeyError
+        keys, chosen = np.unique(context * MAX_WORDS + rows[:, -1], return_index=True)
+        self._keys.append(keys)
+        return chosen, context[chosen].astype(np.int32)
+
+
 def pack(levels: Sequence[Level]) -> NGram:
     starts = np.cumsum([0, *(len(level.word) for level in levels)])
     entries = np.empty(starts[-1], np.uint32)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import cache
 
 from num2words import num2words
 
@@ -33,8 +34,14 @@ class _Characters(dict[int, str]):
 _CHARACTERS = _Characters()
 
 
+def same_language(first: str, second: str) -> bool:
+    """Regions do not count: en-GB is en."""
+    return re.split("[-_]", first.lower())[0] == re.split("[-_]", second.lower())[0]
+
+
+@cache
 def is_english(language: str) -> bool:
-    return re.split("[-_]", language.lower())[0] == "en"
+    return same_language(language, "en")
 
 
 def normaliser_name(language: str) -> str:

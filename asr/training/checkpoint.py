@@ -11,6 +11,7 @@ import torch
 from asr.config import TrainConfig
 from asr.errors import InputError
 from asr.files import replacing
+from asr.training.progress import Progress
 
 FORMAT = 1
 
@@ -23,7 +24,7 @@ class Checkpoint:
     network: dict[str, torch.Tensor]
     optimiser: dict[int, dict[str, torch.Tensor]]  # its state; its settings come from the config
 
-    def require_same_run(self, config: TrainConfig) -> None:
+    def progress_under(self, config: TrainConfig) -> Progress:
         """The budget, the optimiser's settings and the augmentation may change; the network not."""
         before = self.config["model"] | {"language": self.config["language"]}
         now = asdict(config.model) | {"language": config.language}
@@ -33,13 +34,13 @@ class Checkpoint:
                     f"cannot resume with another network: {key} was {value}, not {now[key]}"
                 )
 
-    def has_budget_of(self, config: TrainConfig) -> bool:
-        before = (
-            self.config["max_steps"],
-            self.config["max_minutes"],
-            self.config["optim"]["decay"],
-        )
-        return before == (config.max_steps, config.max_minutes, config.optim.decay)
+        progress, was = Progress(**self.progress), self.config
+        budget = (config.max_steps, config.max_minutes, config.optim.decay)
+        if (was["max_steps"], was["max_minutes"], was["optim"]["decay"]) != budget:
+            progress.start_budget(config)
+        if was["val"] != config.val:
+            progress.best = {}  # scores on other clips do not compare
+        return progress
 
     def save(self, path: Path) -> None:
         if not all(tensor.isfinite().all() for tensor in self.network.values()):

@@ -1,7 +1,6 @@
 """The data module: from clips on disk to augmented spectrograms on the device, with no cache."""
 
 import logging
-import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from asr.config import HOP, TrainConfig
 from asr.corpora.utterance import Utterance
 from asr.errors import InputError
 from asr.folder import Heads
+from asr.inference.parallel import usable_cores
 from asr.lm.guesser import pronounce
 from asr.model.features import Features
 from asr.text.dictionary import Pronunciation
@@ -94,7 +94,7 @@ class Batches(Dataset[Batch]):
             pad_sequence(waves, batch_first=True),
             torch.tensor([len(wave) for wave in waves]),
             self.labeller(texts),
-            texts,
+            texts if self.augmenter or number < len(self.plan) else [],  # validation is one epoch
             int(random.integers(1 << 62)),
         )
 
@@ -108,16 +108,19 @@ class Batches(Dataset[Batch]):
         return np.zeros(HOP, np.float32), ""
 
 
-class StepsToValidation:
-    """The steps from the present one to the next validation: what Lightning calls an epoch."""
+class BatchesToValidation:
+    """One rank's batches from the present step to the next validation: Lightning's "epoch"."""
 
-    def __init__(self, progress: Progress, every: int) -> None:
+    def __init__(self, progress: Progress, config: TrainConfig, rank: int, ranks: int) -> None:
         self.progress = progress
-        self.every = every
+        self.every = config.validate_steps
+        self.rank, self.ranks = rank, ranks
+        self.a_step = ranks * config.optim.accumulate
 
     def __iter__(self) -> Iterator[int]:
         step = self.progress.step
-        return iter(range(step, step - step % self.every + self.every))
+        end = step - step % self.every + self.every
+        return iter(range(step * self.a_step + self.rank, end * self.a_step, self.ranks))
 
 
 class SpeechData(pl.LightningDataModule):
@@ -132,11 +135,19 @@ class SpeechData(pl.LightningDataModule):
         self.val_batches = Batches(clips.val, labeller, config, augment=False)
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        steps = StepsToValidation(self.progress, self.config.validate_steps)
-        return self._loader(self.train_batches, steps)
+        assert self.trainer
+        rank, ranks = self.trainer.global_rank, self.trainer.world_size
+        return self._loader(
+            self.train_batches, BatchesToValidation(self.progress, self.config, rank, ranks)
+        )
 
     def val_dataloader(self) -> DataLoader[Batch]:
-        return self._loader(self.val_batches, range(len(self.val_batches.plan)))
+        assert self.trainer
+        rank, ranks = self.trainer.global_rank, self.trainer.world_size
+        # A rank with no batch would skip validation, and the others would wait for it for ever.
+        return self._loader(
+            self.val_batches, range(rank, max(len(self.val_batches.plan), ranks), ranks)
+        )
 
     def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
         assert self.trainer
@@ -154,7 +165,7 @@ class SpeechData(pl.LightningDataModule):
         device = self.trainer.strategy.root_device.type
         workers = self.config.data.workers
         if workers is None:  # on a CPU, readers would only take cores from the network
-            workers = 0 if device == "cpu" else min(8, (os.cpu_count() or 2) - 1)
+            workers = 0 if device == "cpu" else min(8, usable_cores() // self.trainer.num_devices)
         return DataLoader(
             batches,
             batch_size=None,

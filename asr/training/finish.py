@@ -1,39 +1,71 @@
 """What turns trained weights into a finished model folder: language model, tuning and card."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from asr import paths
 from asr.config import TrainConfig
+from asr.evaluation.corpus import evaluate
+from asr.evaluation.scores import total
 from asr.evaluation.tuning import tune_folder
 from asr.folder import LANGUAGE_MODEL, ModelFolder
+from asr.inference.pipeline import Pipeline
 from asr.lm.attach import attach, require_sayable
-from asr.lm.build import build
+from asr.lm.build import build, from_text
+from asr.lm.mix import mix
 from asr.lm.store import LanguageModel
-from asr.text.normalise import is_english
+from asr.text.normalise import same_language
 from asr.training.progress import Progress
 from asr.training.selection import Selection, describe
 
 
-def choose_language_model(config: TrainConfig, folder: ModelFolder) -> LanguageModel | None:
+def choose_language_model(
+    config: TrainConfig, folder: ModelFolder, clips: Selection, base: ModelFolder | None
+) -> LanguageModel | None:
     """Called before the first step, so that a bad file does not cost a run."""
-    if config.lm == "none" or (config.lm == "bundled" and not is_english(config.language)):
+    if config.lm == "none":
         return None
-    source = paths.BUNDLED_MODEL if config.lm == "bundled" else Path(config.lm)
+    source = Path(config.lm)
+    if config.lm == "bundled":  # in fine-tuning, the one that comes with the starting model
+        owner = base if base and base.has(LANGUAGE_MODEL) else ModelFolder.open(None)
+        if not same_language(owner.language, config.language):
+            return None
+        source = owner.path
     if (source / LANGUAGE_MODEL).is_file():
         source /= LANGUAGE_MODEL
     is_built = source.suffix == ".safetensors"
     lm = LanguageModel.load(source) if is_built else build([source], config.language)
+    if base:
+        own = from_text(
+            (clip.text for clip in clips.train), "training transcripts", config.language
+        )
+        lm = mix(lm, own, [clip.text for clip in clips.val])
     require_sayable(lm, folder)
     return lm
 
 
-def finish(folder: ModelFolder, lm: LanguageModel | None, clips: Selection) -> list[str]:
+def finish(
+    folder: ModelFolder,
+    lm: LanguageModel | None,
+    clips: Selection,
+    progress: Progress,
+    base: ModelFolder | None,
+) -> list[str]:
+    """Returns a line for each score on the validation clips."""
+    best, lines = progress.best, []
+    if base:
+        pipeline = Pipeline(replace(base, language=folder.language))
+        before = total(each.counts for each in evaluate(pipeline, clips.val))
+        lines.append(
+            f"Validation, before fine-tuning ({pipeline.decoder} search): WER {before.wer:.1%}"
+        )
+    lines.append(f"Validation, greedy: WER {best['val_wer']:.1%}, CER {best['val_cer']:.1%}")
     if lm is None:
         (folder.path / LANGUAGE_MODEL).unlink(missing_ok=True)
         folder.write_card_section("Beam search", None)
-        return []
+        return lines
     attach(lm, folder, folder)
-    return [tune_folder(folder, clips.val, "the validation clips").summary]
+    tuned = tune_folder(folder, clips.val, "the validation clips")
+    return [*lines, f"Validation, beam search: WER {tuned.wer:.1%} on {tuned.clips:,} clips"]
 
 
 def write_card(
@@ -43,17 +75,18 @@ def write_card(
     corpora = "".join(
         f"| {Path(name).name} | {hours:.2f} |\n" for name, hours in clips.hours.items()
     )
+    start = f"the model `{Path(config.init).name}`" if config.init else "random weights"
     validation = ", ".join(Path(name).name for name in config.val) or "held out from training"
     folder.write_card_section(
         "Training",
         f"A CNN, {config.model.layers} bidirectional LSTM layers and CTC, for the language "
-        f"`{config.language}`.\n\n"
+        f"`{config.language}`, trained from {start}.\n\n"
         f"| corpus | hours |\n| --- | --- |\n{corpora}\n"
         f"- Training data: {describe(clips.train)}.\n"
         f"- Compute: {progress.step:,} steps, {progress.audio_seconds / 3600:.1f} hours of audio, "
         f"{progress.seconds / 60:.1f} minutes on {hardware}; seed {config.seed}.\n"
         f"- Validation ({validation}): {describe(clips.val)}; "
-        f"{clips.count_shared() or 'none'} of them trained on.\n"
+        f"{clips.shared or 'none'} of them trained on.\n"
         f"- These weights are from step {best['step']:,.0f}: "
         f"greedy WER {best['val_wer']:.1%}, CER {best['val_cer']:.1%} on the validation clips.",
     )

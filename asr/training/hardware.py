@@ -19,10 +19,10 @@ def fastest_safe_precision() -> str:
     return "bf16-mixed" if native else "32-true"
 
 
-def describe_hardware(precision: str) -> str:
+def describe_hardware(precision: str, ranks: int) -> str:
     device = best_device()
-    if device == "cuda":
-        return f"{torch.cuda.get_device_name()}, {precision}"
-    if device == "mps":
-        return f"Apple silicon GPU, {precision}"
-    return f"CPU ({torch.get_num_threads()} of {os.cpu_count()} cores), {precision}"
+    name = "Apple silicon GPU"
+    if device != "mps":
+        cores = f"{torch.get_num_threads()} of {os.cpu_count()} cores"
+        name = torch.cuda.get_device_name() if device == "cuda" else f"CPU ({cores})"
+    return f"{ranks} x {name}, {precision}" if ranks > 1 else f"{name}, {precision}"

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from asr.config import TrainConfig
 from asr.decoding.paths import greedy
-from asr.errors import InputError
 from asr.evaluation.scores import Counts, count_errors, total
 from asr.folder import Heads
 from asr.model.network import Network
@@ -15,6 +14,7 @@ from asr.text.units import BLANK
 from asr.training.data import Batch, Targets
 from asr.training.optimiser import MuonAdamW
 from asr.training.progress import Progress
+from asr.training.ranks import sum_over_ranks
 
 SAMPLES = 3  # validation transcripts that are shown
 
@@ -56,13 +56,7 @@ class CTCModule(pl.LightningModule):
         for group in self.optimiser.param_groups:
             group["lr"] = self.progress.learning_rate(self.config)
         log_probs, frames = self.network(batch.inputs, batch.lengths)
-        loss = ctc_loss(log_probs, frames, batch.targets)
-        if not loss.isfinite():
-            raise InputError(
-                f"the loss diverged at step {self.progress.step}; the last checkpoint is intact: "
-                "--resume with a lower --optim.lr"
-            )
-        return loss
+        return ctc_loss(log_probs, frames, batch.targets)
 
     def on_validation_start(self) -> None:
         self.val_counts = Counts()
@@ -71,6 +65,8 @@ class CTCModule(pl.LightningModule):
         self.val_samples: list[tuple[str, str]] = []
 
     def validation_step(self, batch: Batch) -> None:
+        if not batch.texts:
+            return
         log_probs, frames = self.network(batch.inputs, batch.lengths)
         self.val_nats += float(ctc_loss(log_probs, frames, batch.targets) * frames.sum())
         self.val_frames += int(frames.sum())
@@ -82,9 +78,10 @@ class CTCModule(pl.LightningModule):
         self.val_counts = total([self.val_counts, *(count_errors(*pair) for pair in pairs)])
         self.val_samples = [*self.val_samples, pairs[0]][:SAMPLES]
 
-    def validation_scores(self) -> dict[str, float]:
-        return {
-            "val_loss": self.val_nats / self.val_frames,
-            "val_wer": self.val_counts.wer,
-            "val_cer": self.val_counts.cer,
-        }
+    def on_validation_epoch_end(self) -> None:
+        """Rates come from the counts of all ranks; a mean of their rates is another number."""
+        nats, frames, *sums = sum_over_ranks(
+            self.trainer, self.val_nats, self.val_frames, *self.val_counts
+        )
+        counts = Counts(*map(int, sums))
+        self.val_scores = {"val_loss": nats / frames, "val_wer": counts.wer, "val_cer": counts.cer}

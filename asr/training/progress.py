@@ -17,6 +17,12 @@ class Progress:
     best: dict[str, float] = field(default_factory=dict)  # the saved model's row of `history`
     history: list[dict[str, float]] = field(default_factory=list)
 
+    @classmethod
+    def fresh(cls, config: TrainConfig) -> "Progress":
+        progress = cls()
+        progress.start_budget(config)
+        return progress
+
     @property
     def finished(self) -> bool:
         return self.end is not None and self.step >= self.end

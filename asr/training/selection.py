@@ -6,6 +6,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -35,17 +36,21 @@ class Selection:
     hours: dict[str, float] = field(default_factory=dict)  # of each training corpus
     left_out: list[str] = field(default_factory=list)  # "clip: reason"
 
+    @cached_property
     def fingerprints(self) -> np.ndarray:
         return np.array([fingerprint(clip.path, clip.text) for clip in self.train], np.uint64)
 
     def digest(self) -> str:
         """Changes when the training clips or their order do."""
-        return hashlib.sha256(self.fingerprints().tobytes()).hexdigest()
+        return hashlib.sha256(self.fingerprints.tobytes()).hexdigest()
 
-    def count_shared(self) -> int:
-        """Validation clips that are also trained on."""
+    @cached_property
+    def shared(self) -> int:
+        """Validation clips that are also trained on: the same file, or a copy with its text."""
+        places = {(os.path.normpath(clip.path), clip.offset) for clip in self.train}
+        same = [(os.path.normpath(clip.path), clip.offset) in places for clip in self.val]
         val = np.array([fingerprint(clip.path, clip.text) for clip in self.val], np.uint64)
-        return int(np.isin(val, self.fingerprints()).sum())
+        return int((np.isin(val, self.fingerprints) | same).sum())
 
 
 def select(config: TrainConfig, data_dir: Path) -> Selection:

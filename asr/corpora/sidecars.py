@@ -1,0 +1,26 @@
+"""A folder of clips, each with its transcript in a `.txt` file of the same name."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from asr.audio import find_media
+from asr.corpora.utterance import Utterance
+from asr.files import read_lines
+
+log = logging.getLogger(__name__)
+
+
+def read_sidecars(folder: Path) -> Iterator[Utterance]:
+    texts = {str(path).lower(): path for path in folder.rglob("*.[tT][xX][tT]")}
+    bare, found = [], 0
+    for clip in find_media(folder):
+        if text := texts.get(str(clip.with_suffix(".txt")).lower()) or texts.get(
+            f"{clip}.txt".lower()
+        ):
+            found += 1
+            yield Utterance(str(clip), " ".join(" ".join(read_lines(text)).split()))
+        else:
+            bare.append(clip)
+    for clip in bare if found else []:
+        log.warning("left out %s: there is no %s beside it", clip, clip.with_suffix(".txt").name)

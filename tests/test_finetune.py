@@ -1,0 +1,79 @@
+import json
+import re
+
+import numpy as np
+import pytest
+import torch
+from helpers import CLIP, EXAMPLES, MICRO, SAID, write_manifest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from test_ngram import make_sentences
+
+from asr.folder import LANGUAGE_MODEL, ModelFolder
+from asr.lm.build import from_text
+from asr.lm.mix import mix
+from asr.lm.ngram import advance, start_state
+from asr.lm.store import LanguageModel
+from asr.model.store import load_network
+
+
+def distribution(lm, history):
+    state = start_state(lm.ngram)
+    for word in history:
+        advance(lm.ngram, state, lm.ids.get(word, lm.ids["<unk>"]))
+    return {w: np.exp(advance(lm.ngram, state.copy(), lm.ids[w])) for w in lm.words[1:]}
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 99), st.integers(1, 4), st.integers(1, 4), st.booleans())
+def test_a_mixture_sums_to_one_and_leans_to_the_validation_text(seed, first, second, like_own):
+    texts = [
+        [" ".join(f"w{w + shift}" for w in s) for s in make_sentences(seed + shift, 60)]
+        for shift in (0, 20)
+    ]
+    general, own = from_text(texts[0], "a", "xx", first), from_text(texts[1], "b", "xx", second)
+    mixed = mix(general, own, texts[like_own][:10])
+    share = int(re.search(r"mixed with (\d+)%", mixed.description)[1]) / 100
+    assert (share > 0.5) == like_own
+    for *history, word in (text.split() for text in (*texts[0][:3], *texts[1][:3])):
+        by_mixed, by_general, by_own = (distribution(lm, history) for lm in (mixed, general, own))
+        assert sum(by_mixed.values()) == pytest.approx(1, abs=0.02)
+        if first == second:  # then the n-gram is in one of the two, and its probability is exact
+            expected = (1 - share) * by_general.get(word, 0) + share * by_own.get(word, 0)
+            assert by_mixed[word] == pytest.approx(expected, rel=0.02)
+
+
+def test_fine_tuning_learns_a_new_word_and_keeps_the_old_ones(cli, tmp_path):
+    text = SAID.replace("garden", "gardyn")
+    manifest = write_manifest(tmp_path / "m.jsonl", [(CLIP, text)] * 3)
+    result = cli(
+        "train", "--init", "bundled", "--train", manifest, "--max-steps", 8, "--out", "run"
+    )
+    before, _, after = map(float, re.findall(r"WER ([\d.]+)%", result.out))
+    assert before > after == 0
+    assert cli("transcribe", CLIP, "--model", "run").out == text + "\n"
+    assert json.loads(cli("evaluate", "examples", "--model", "run", "--json").out)["wer"] < 0.4
+    assert "from the model `bundled`" in (tmp_path / "run/model/README.md").read_text()
+    words = LanguageModel.load(tmp_path / "run/model" / LANGUAGE_MODEL).words
+    assert words == [
+        *LanguageModel.load(ModelFolder.open(None).file(LANGUAGE_MODEL)).words,
+        "gardyn",
+    ]
+
+
+def test_another_language_gets_its_own_alphabet_and_nothing_english(cli, tmp_path):
+    manifest = write_manifest(tmp_path / "m.jsonl", [(EXAMPLES[0].path, "Καλή μέρα")])
+    options = ["--language", "el", "--max-steps", 1, "--optim.lr", 0, "--out", "run"]
+    assert cli("train", "--init", "bundled", "--train", manifest, *options).status == 0
+    folder = ModelFolder.open(tmp_path / "run")
+    assert folder.heads == {"letters": ("<blank>", " ", *sorted(set("καλήμέρα")))}
+    assert not folder.has(LANGUAGE_MODEL)
+    new, old = (
+        load_network(each).encoder.state_dict() for each in (folder, ModelFolder.open(None))
+    )
+    torch.testing.assert_close(new, old)
+
+
+def test_the_network_cannot_change(cli):
+    cli("train", *MICRO, "--init", "bundled").refused(2, "cannot change")
+    cli("train", "--init", "nowhere", "--train", "examples").refused(1, "nowhere")
