@@ -44,7 +44,7 @@ class OneClip(nn.Module):
         self.network = network
 
     def forward(self, wave: Tensor) -> tuple[Tensor, ...]:
-        samples = torch.ones_like(wave, dtype=torch.long).sum()[None]  # len() would be traced fixed
+        samples = torch.full((1,), wave.shape[0], dtype=torch.long)  # len() would be traced fixed
         log_probs, _ = self.network(*self.features(wave[None], samples))
         return tuple(head[0] for head in log_probs.values())
 
