@@ -17,11 +17,13 @@ from numpy.typing import NDArray
 
 from asr.config import SAMPLE_RATE
 from asr.errors import InputError, UsageError
+from asr.files import files_below
 
 Samples = NDArray[np.float32]
 
 STDIN = "-"
 BLOCK = SAMPLE_RATE // 4  # samples that a reader gathers before it hands them on
+LONGEST_GAP = 600  # seconds; a larger jump in the timestamps is a clock that was reset
 _EXTENSIONS = (
     "3gp aac ac3 aif aifc aiff amr ape au avi caf flac flv m4a m4b m4v mka mkv mov mp2 mp3 mp4 "
     "mpeg mpg mts oga ogg ogv opus sph spx ts w64 wav wave webm wma wmv wv"
@@ -33,13 +35,7 @@ log = logging.getLogger(__name__)
 
 def find_media(folder: Path) -> list[Path]:
     """Audio and video files anywhere below a folder, sorted; hidden ones are passed over."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in MEDIA_SUFFIXES
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-    )
+    return [path for path in files_below(folder) if path.suffix.lower() in MEDIA_SUFFIXES]
 
 
 def read_blocks(source: str | Path, start: float = 0.0) -> Iterator[Samples]:
@@ -47,10 +43,12 @@ def read_blocks(source: str | Path, start: float = 0.0) -> Iterator[Samples]:
     with _open(source) as container:
         frames = _decode(container, source, start)
         if not start:
-            yield from _resample(frames)
+            yield from _resample(_with_gaps(container, frames))
         elif first := next(frames, None):
             early = round((start - _time(container, first)) * SAMPLE_RATE)  # a seek lands early
-            for block in _resample(chain([first], frames)):
+            for block in _resample(
+                _with_gaps(container, chain([first], frames), _time(container, first))
+            ):
                 yield block[max(early, 0) :]
                 early -= len(block)
 
@@ -77,18 +75,7 @@ def array_blocks(array: NDArray[Any], sample_rate: int) -> Iterator[Samples]:
         raise UsageError(f"sample_rate is in hertz, and {sample_rate} is too low for speech")
     rate = int(sample_rate)
 
-    def frames() -> Iterator[av.AudioFrame]:
-        for at in range(0, len(array), rate):
-            piece = array[at : at + rate].astype(np.float32)
-            if array.dtype.kind != "f":
-                full_scale = 2.0 ** (8 * min(array.itemsize, 4) - 1)
-                piece = piece / full_scale - (array.dtype.kind == "u")
-            mono = piece.reshape(len(piece), -1).mean(axis=1)
-            frame = av.AudioFrame.from_ndarray(mono[None], format="flt", layout="mono")
-            frame.sample_rate = rate
-            yield frame
-
-    return _resample(frames())
+    return _resample(_mono(array[at : at + rate], rate) for at in range(0, len(array), rate))
 
 
 def read_live() -> Iterator[Samples]:
@@ -123,8 +110,10 @@ def measure(path: Path) -> float:
         end = 0.0
         for frame in _decode(container, path, max(declared - 0.5, 0.0)):
             end = _time(container, frame) + frame.samples / frame.sample_rate
-        # These formats give no length, so FFmpeg's figure is a guess from the bit rate.
-        guessed = container.format.name in ("mp3", "aac")
+        # FFmpeg's figure may be a guess from the bit rate, or the length of a video's pictures.
+        guessed = container.format.name in ("mp3", "aac") or bool(
+            container.streams.video and not container.streams.audio[0].duration
+        )
     if guessed and end < declared - 0.25:
         return sum(map(len, read_blocks(path))) / SAMPLE_RATE
     if end < declared - 0.25 or _is_cut_off_wav(path):
@@ -149,7 +138,8 @@ def _open(source: str | Path) -> Iterator[InputContainer]:
     except OSError as error:
         raise InputError(f"{source}: {error.strerror}") from None
     except av.FFmpegError:
-        raise InputError(f"{source}: not audio or video that FFmpeg can read") from None
+        where = " from a pipe" if piped else ""
+        raise InputError(f"{source}: not audio or video that FFmpeg can read{where}") from None
 
 
 def _declared(container: InputContainer) -> float | None:
@@ -160,8 +150,25 @@ def _declared(container: InputContainer) -> float | None:
 
 
 def _time(container: InputContainer, frame: av.AudioFrame) -> float:
-    stream = container.streams.audio[0]
-    return (frame.time or 0.0) - float((stream.start_time or 0) * (stream.time_base or 0))
+    return (frame.time or 0.0) - _origin(container)
+
+
+def _origin(container: InputContainer) -> float:
+    return (container.start_time or 0) / av.time_base
+
+
+def _with_gaps(
+    container: InputContainer, frames: Iterable[av.AudioFrame], expected: float = 0.0
+) -> Iterator[av.AudioFrame]:
+    """Silence stands in where the sound starts late or drops out, so later times stay right."""
+    origin = _origin(container)
+    for frame in frames:
+        now = expected if frame.time is None else frame.time - origin
+        if 0.1 < now - expected < LONGEST_GAP:
+            for left in range(round((now - expected) * SAMPLE_RATE), 0, -SAMPLE_RATE):
+                yield _mono(np.zeros(min(left, SAMPLE_RATE)), SAMPLE_RATE)
+        expected = now + frame.samples / frame.sample_rate
+        yield frame
 
 
 def _decode(container: InputContainer, source: str | Path, start: float) -> Iterator[av.AudioFrame]:
@@ -169,20 +176,26 @@ def _decode(container: InputContainer, source: str | Path, start: float) -> Iter
     stream.codec_context.thread_count = 1
     if start > 0.5 and stream.time_base:
         try:  # early, because a lossy decoder needs a few frames to settle
-            container.seek(int((start - 0.5) / stream.time_base), stream=stream)
+            container.seek(
+                int((_origin(container) + start - 0.5) / stream.time_base), stream=stream
+            )
         except av.FFmpegError:
             return  # there is no sound that far in
     good = damaged = 0
-    for packet in container.demux(stream):
-        try:
-            frames = stream.decode(packet)
-        except av.InvalidDataError:
-            damaged += 1
-        else:
-            good += len(frames)
-            yield from frames
+    try:
+        for packet in container.demux(stream):
+            try:
+                frames = stream.decode(packet)
+            except av.FFmpegError:
+                damaged += 1
+            else:
+                good += len(frames)
+                yield from frames
+    except av.InvalidDataError:
+        damaged += 1
     if damaged > good:
-        raise InputError(f"{source}: the sound track is damaged")
+        hint = ", or its format cannot be read from a pipe" if source == STDIN else ""
+        raise InputError(f"{source}: the sound track is damaged{hint}")
     if damaged:
         log.warning("%s: skipped %d damaged audio packets", source, damaged)
 
@@ -190,6 +203,9 @@ def _decode(container: InputContainer, source: str | Path, start: float) -> Iter
 def _resample(frames: Iterable[av.AudioFrame]) -> Iterator[Samples]:
     resampler, shape = None, None
     for frame in frames:
+        if (channels := frame.layout.nb_channels) > 8 and frame.format.is_packed:
+            # FFmpeg knows no downmix for most microphone arrays.
+            frame = _mono(frame.to_ndarray().reshape(-1, channels), frame.sample_rate)
         # A broadcast, or two files joined end to end, can change format on the way.
         if (new := (frame.sample_rate, frame.layout.name, frame.format.name)) != shape:
             if resampler:
@@ -200,6 +216,16 @@ def _resample(frames: Iterable[av.AudioFrame]) -> Iterator[Samples]:
         yield from map(_samples, resampler.resample(frame))
     if resampler:
         yield from map(_samples, resampler.resample(None))
+
+
+def _mono(array: NDArray[Any], rate: int) -> av.AudioFrame:
+    piece = array.astype(np.float32)
+    if array.dtype.kind != "f":
+        piece = piece / 2.0 ** (8 * min(array.itemsize, 4) - 1) - (array.dtype.kind == "u")
+    mono = piece.reshape(len(piece), -1).mean(axis=1)
+    frame = av.AudioFrame.from_ndarray(mono[None], format="flt", layout="mono")
+    frame.sample_rate = rate
+    return frame
 
 
 def _samples(frame: av.AudioFrame) -> Samples:

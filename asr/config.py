@@ -1,5 +1,6 @@
 """Typed settings. One definition gives the YAML keys, the flags and `asr train --help`."""
 
+import re
 from dataclasses import dataclass, field
 
 from asr.errors import UsageError
@@ -152,6 +153,8 @@ class TrainConfig:
     checkpoint_steps: int | None = None
     precision: str = "auto"
     seed: int = 0
+    devices: int | None = None
+    data_dir: str | None = None
     loggers: list[str] = field(default_factory=list)
     model: ModelConfig = field(default_factory=ModelConfig)
     data: DataConfig = field(default_factory=DataConfig)
@@ -159,9 +162,11 @@ class TrainConfig:
     optim: OptimConfig = field(default_factory=OptimConfig)
 
     def __post_init__(self) -> None:
-        _require(self, "", 1, _ANY, "max_steps", "validate_steps", "checkpoint_steps")
+        _require(self, "", 1, _ANY, "devices", "max_steps", "validate_steps", "checkpoint_steps")
         _require(self, "", 0.01, _ANY, "max_minutes")
         _require(self, "", 0, _ANY, "seed")
+        if not re.fullmatch(r"(?!eng\b)[a-z]{2,3}([-_]\w+)*", self.language.lower()):
+            raise UsageError(f"language must be a code such as en or pt-BR, not {self.language}")
         if unknown := set(self.loggers) - {"tensorboard", "wandb"}:
             raise UsageError(f"the loggers are tensorboard and wandb, not {unknown.pop()}")
         if self.precision not in ("auto", "32-true", "bf16-mixed"):

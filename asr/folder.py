@@ -1,6 +1,7 @@
 """A model folder: everything that a recogniser needs. docs/formats.md describes each file."""
 
 import json
+import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -33,7 +34,9 @@ class ModelFolder:
     @classmethod
     def open(cls, path: str | Path | None) -> "ModelFolder":
         """Reads the config of a model folder, of a run's folder, or of the bundled model."""
-        path = paths.BUNDLED_MODEL if path is None else Path(path).expanduser()
+        if path is None or (str(path) == "bundled" and not os.path.exists(path)):
+            path = paths.BUNDLED_MODEL
+        path = Path(os.path.expanduser(path))
         if not (path / CONFIG).is_file() and (path / "model" / CONFIG).is_file():
             path /= "model"
         if not (path / CONFIG).is_file():
@@ -52,11 +55,6 @@ class ModelFolder:
             )
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path / CONFIG}: not a model's config ({error!r})") from None
-
-    @classmethod
-    def named(cls, name: str) -> "ModelFolder":
-        """The reverse of `name`."""
-        return cls.open(None if name == "bundled" else name)
 
     @property
     def is_bundled(self) -> bool:
@@ -83,16 +81,14 @@ class ModelFolder:
         if self.is_bundled:
             raise UsageError("the bundled model is never changed: name another folder")
 
-    def write_card_section(self, title: str, text: str | None) -> None:
-        """Sets one section of the card, or removes it. The others, a user's own included, stay."""
+    def write_card_section(self, title: str, text: str) -> None:
+        """Sets one section of the card. The others, a user's own included, stay."""
         self.require_writable()
         card = "\n".join(read_lines(self.path / CARD)) if self.has(CARD) else "# Model card"
         head, *sections = (part.strip() for part in card.split("\n## "))
         by_title = {section.partition("\n")[0]: section for section in sections}
-        by_title[title] = f"{title}\n\n{text}" if text else ""
-        write_text(
-            self.path / CARD, "\n\n## ".join([head, *filter(None, by_title.values())]) + "\n"
-        )
+        by_title[title] = f"{title}\n\n{text}"
+        write_text(self.path / CARD, "\n\n## ".join([head, *by_title.values()]) + "\n")
 
     def write_config(self) -> None:
         self.require_writable()

@@ -38,8 +38,8 @@ def silence(seconds):
     return np.zeros(round(seconds * RATE), np.float32)
 
 
-def write_media(path, wave, codec="pcm_s16le", rate=RATE, container=None, video=False):
-    """Encodes 16 kHz (samples,) or (2, samples). With `wave=None`, a video with no sound."""
+def write_media(path, wave, codec="pcm_s16le", rate=RATE, container=None, video=False, late=0):
+    """Encodes 16 kHz (samples,) or (2, samples). `video` is its seconds of pictures, if any."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(f"file:{path}", "w", format=container) as file:
         if video:
@@ -51,12 +51,16 @@ def write_media(path, wave, codec="pcm_s16le", rate=RATE, container=None, video=
             file.start_encoding()
             for at in range(0, planes.shape[1], RATE):
                 frame = av.AudioFrame.from_ndarray(planes[:, at : at + RATE].copy(), "fltp", layout)
-                frame.sample_rate, frame.pts, frame.time_base = RATE, at, Fraction(1, RATE)
+                frame.sample_rate, frame.pts, frame.time_base = (
+                    RATE,
+                    at + late * RATE,
+                    Fraction(1, RATE),
+                )
                 file.mux(sound.encode(frame))
             if planes.size:
                 file.mux(sound.encode())
         if video:
-            for _ in range(5):
+            for _ in range(5 * video):
                 file.mux(
                     pictures.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8)))
                 )

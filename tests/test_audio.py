@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from helpers import CLIP, RATE, SAID, joined_examples, word_errors, write_media
+from scipy.io import wavfile
 
 from asr import InputError, UsageError, audio
 from asr.training.augment import add_echo, add_noise
@@ -106,3 +107,41 @@ def test_samples_that_are_not_numbers_count_as_silence(recognizer):
 def test_an_ambiguous_call_is_refused(arguments, recognizer):
     with pytest.raises(UsageError):
         recognizer.transcribe(*arguments)
+
+
+def test_times_count_from_a_videos_start_when_its_sound_is_late_and_short(recognizer, tmp_path):
+    path = write_media(tmp_path / "a.mkv", WAVE, "flac", video=9, late=3)
+    first = recognizer.transcribe(CLIP).words[0].start
+    assert recognizer.transcribe(path).words[0].start == pytest.approx(3 + first, abs=0.1)
+    assert audio.measure(path) == pytest.approx(3 + len(WAVE) / RATE, abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["a.m4a", "a.mp3", "a.flac"])
+@pytest.mark.parametrize("seed", range(3))
+def test_damage_in_the_middle_loses_only_the_middle(name, seed, tmp_path):
+    wave, _ = joined_examples(pause=0)
+    data = bytearray(write_media(tmp_path / name, wave, **FORMS[name]).read_bytes())
+    data[len(data) // 2 : len(data) // 2 + 2000] = np.random.default_rng(seed).bytes(2000)
+    (tmp_path / name).write_bytes(data)
+    assert len(audio.read(tmp_path / name)) == pytest.approx(len(wave), abs=RATE)
+
+
+@pytest.mark.parametrize("channels", [3, 6, 32])
+def test_many_channels(channels, recognizer, tmp_path):
+    wavfile.write(
+        tmp_path / "a.wav", RATE, (WAVE * 32767).astype(np.int16)[:, None].repeat(channels, 1)
+    )
+    assert (
+        word_errors(
+            recognizer.transcribe(CLIP).text, recognizer.transcribe(tmp_path / "a.wav").text
+        )
+        <= 1
+    )
+
+
+def test_linked_folders_are_searched_once(tmp_path):
+    write_media(tmp_path / "elsewhere" / "a.wav", WAVE)
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "link").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "in" / "loop").symlink_to(tmp_path / "in")
+    assert audio.find_media(tmp_path / "in") == [tmp_path / "in/link/a.wav"]

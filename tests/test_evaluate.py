@@ -49,6 +49,7 @@ def test_references_are_normalised_and_may_be_empty(cli, tmp_path, tiny_run):
         **{"decoder": "greedy", "engine": "onnx", "normaliser": "english-1"},
     }
     last = json.loads((tmp_path / "h.jsonl").read_text().splitlines()[-1])
+    assert last.pop("duration") == pytest.approx(3.55, abs=0.01)
     assert last == {
         "audio_filepath": str(CLIP),
         "text": "",

@@ -119,3 +119,18 @@ def test_a_bad_kaldi_folder(files, cause, cli, tmp_path):
     write(tmp_path, {"text": "a hello"} | files)
     cli("evaluate", ".").refused(1, cause)
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "path,offset,duration,text\na.wav,,2,x\na.wav,2,3,y",
+        'path,start,"end",text\na.wav,0,2,x\na.wav,2,5,y',
+    ],
+)
+def test_the_first_part_of_a_file_is_not_the_whole(table, tmp_path):
+    write(tmp_path, {"t.csv": table})
+    assert [(c.offset, c.duration) for c in load_corpus(str(tmp_path / "t.csv"))] == [
+        (0, 2),
+        (2, 3),
+    ]

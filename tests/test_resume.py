@@ -1,4 +1,5 @@
 import errno
+import os
 import signal
 import subprocess
 import sys
@@ -101,3 +102,40 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(cli, monkeypatch):
     )
     assert Checkpoint.load(Path("run/last.ckpt")).progress["step"] == 2
     assert not list(Path("run").glob(".partial*"))
+
+
+def test_sigterm_to_the_whole_job_still_saves(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "asr",
+        *RUN,
+        "--max-steps",
+        "9999",
+        "--data.workers",
+        "1",
+        "--out",
+        tmp_path / "run",
+    ]
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as job:
+        next(line for line in job.stderr if line.startswith("Step 8"))
+        os.killpg(job.pid, signal.SIGTERM)
+        _, errors = job.communicate(timeout=120)
+    assert (job.returncode, "Traceback" in errors) == (128 + signal.SIGTERM, False), errors
+    assert (
+        f"Stopped after step {Checkpoint.load(tmp_path / 'run/last.ckpt').progress['step']};"
+        in errors
+    )
+
+
+def test_resuming_keeps_a_language_model_built_since_and_restores_lost_weights(cli):
+    cli(*RUN, "--max-steps", 2, "--out", "run")
+    Path("text.txt").write_text("the children")
+    cli("lm", "build", "text.txt", "--model", "run", "--out", "run")
+    built = Path("run/model/lm.safetensors").read_bytes()
+    Path("run/model/weights.safetensors").unlink()
+    assert "beam search" in cli("train", "--resume", "--out", "run").out
+    assert Path("run/model/lm.safetensors").read_bytes() == built
+    assert Path("run/model/weights.safetensors").exists()

@@ -23,6 +23,7 @@ from asr.text.units import frames_needed
         ("in 1984, the 1990s", "in nineteen eighty four the nineteen nineties"),
         ("the 22nd, 3.14, 50%", "the twenty second three point one four fifty percent"),
         ("$1 and $5.20", "one dollar and five dollars twenty"),
+        ("$5 million at 10:00, the Dr's", "five million dollars at ten the doctor's"),
         ("agent 007", "agent zero zero seven"),
         ("\ufeffsoft\u00adware\u00a0 _works_—well", "software works well"),
         ("...", ""),

@@ -182,3 +182,20 @@ def test_each_config_takes_a_step(name, cli):
     corpora = ["--train", "examples", "--lm", "none", "--max-steps", 1, "--data.batch_seconds", 4]
     folders = ["--augment.noise_folder", paths.EXAMPLES, "--augment.rooms_folder", paths.EXAMPLES]
     assert "Step 1: greedy WER" in cli("train", "--config", name, *corpora, *folders).err
+
+
+def test_a_clip_taken_on_trust_is_checked_when_it_is_read(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("asr.training.selection.TRUSTED_FROM", 0)
+    files = [
+        CLIP,
+        write_media(tmp_path / "long.wav", silence(60)),
+        write_media(tmp_path / "cut.wav", silence(1)),
+    ]
+    manifest = write_manifest(
+        tmp_path / "m.jsonl",
+        [{"audio_filepath": str(f), "duration": 3.5, "text": "a"} for f in files],
+    )
+    result = cli("train", *MICRO, "--train", manifest, "--max-steps", 3)
+    assert result.status == 0
+    assert "long.wav: it is empty, or over the limit" in result.err
+    assert "cut.wav: the file is cut off" in result.err

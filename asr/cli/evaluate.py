@@ -1,7 +1,6 @@
 """Measure a model's word error rate on a corpus."""
 
 import json
-import os
 from pathlib import Path
 
 from asr.cli.options import CORPUS_HELP, Parser, add_data_dir, add_recogniser, open_pipeline
@@ -9,6 +8,7 @@ from asr.corpora.load import load_corpus
 from asr.errors import InputError, UsageError
 from asr.evaluation.corpus import evaluate, write_hypotheses
 from asr.evaluation.scores import score
+from asr.files import read_lines
 from asr.text.normalise import normaliser_name
 
 
@@ -22,8 +22,12 @@ def run(arguments: list[str]) -> int:
     )
     add_recogniser(parser)
     args = parser.parse_args(arguments)
-    if args.hypotheses and os.path.realpath(args.hypotheses) == os.path.realpath(args.corpus):
-        raise UsageError(f"--hypotheses would overwrite the corpus {args.corpus}")
+    if args.hypotheses and args.hypotheses.is_file():
+        first = next(read_lines(args.hypotheses, errors="replace"), None)
+        if first is not None and '"pred_text"' not in first:
+            raise UsageError(
+                f"--hypotheses would overwrite {args.hypotheses}, which holds other data"
+            )
     if args.hypotheses and args.hypotheses.is_dir():
         raise UsageError(f"--hypotheses names a file, and {args.hypotheses} is a folder")
 

@@ -25,7 +25,7 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see `{self.prog} --help`)")
 
 
-def add_data_dir(parser: argparse.ArgumentParser) -> None:
+def add_data_dir(parser: Parser) -> None:
     parser.add_argument(
         "--data-dir", metavar="DIR", default=str(paths.DATA), help="where subsets are kept by name"
     )

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import yaml
-from jsonargparse import ArgumentParser, Namespace
+from jsonargparse import ArgumentParser
 
 from asr import paths
-from asr.cli.options import CORPUS_HELP, add_data_dir
+from asr.cli.options import CORPUS_HELP
 from asr.config import AugmentConfig, DataConfig, ModelConfig, OptimConfig, TrainConfig
 from asr.errors import InputError, UsageError
 from asr.files import read_lines
@@ -32,9 +32,8 @@ class _Parser(ArgumentParser):
         raise UsageError(" ".join(message.split("\n")[:2]).strip())
 
 
-def parse(
-    arguments: list[str], description: str | None
-) -> tuple[TrainConfig, RunFolder, Namespace]:
+def parse(arguments: list[str], description: str | None) -> tuple[TrainConfig, RunFolder, bool]:
+    """The settings, the run's folder, and whether to resume it."""
     parser = _parser(description)
     arguments = [_with_underscores(argument) for argument in arguments]
     args = parser.parse_args(arguments)
@@ -49,8 +48,6 @@ def parse(
     )
     if args.resume:
         folder.require_run()
-    if args.devices is not None and args.devices < 1:
-        raise UsageError(f"--devices must be at least 1, not {args.devices}")
     usual = str(folder.config) if args.resume else "finetune" if args.init else DEFAULT_CONFIG
     settings = _read(parser, _find(args.config or usual))
 
@@ -65,8 +62,8 @@ def parse(
         settings |= {"max_steps": None, "max_minutes": None}
     settings |= flags
     if settings.get("init"):
-        settings = _fitted_to(ModelFolder.named(settings["init"]), settings)
-    return _config(settings), folder, args
+        settings = _fitted_to(ModelFolder.open(settings["init"]), settings)
+    return _config(settings), folder, args.resume
 
 
 def _parser(description: str | None) -> _Parser:
@@ -91,9 +88,9 @@ def _parser(description: str | None) -> _Parser:
     add("--out", metavar="DIR", help="the run's folder; by default a new one under runs/")
     add("--resume", action="store_true", help="go on with the run in --out, or the latest in runs/")
     add("--init", type=str | None, metavar="MODEL", help="fine-tune a model folder, or: bundled")
-    add("--devices", type=int, metavar="N", help="GPUs, or processes on a CPU, on each host")
+    add("--devices", type=int | None, metavar="N", help="GPUs, or processes on a CPU, on each host")
     add("--loggers", nargs="*", type=str, metavar="NAME", help="tensorboard, wandb")
-    add_data_dir(parser)
+    add("--data-dir", type=str | None, metavar="DIR", help="where subsets are kept by name")
     add(
         "--language",
         type=str,
@@ -215,6 +212,7 @@ def _config(settings: dict[str, Any]) -> TrainConfig:
     values["train"], values["val"] = _anchored(values["train"]), _anchored(values["val"])
     if values["lm"] not in ("bundled", "none"):
         values["lm"] = os.path.abspath(values["lm"])
+    values["data_dir"] = values["data_dir"] and os.path.abspath(values["data_dir"])
     for key in ("noise_folder", "rooms_folder"):
         values["augment"][key] = values["augment"][key] and os.path.abspath(values["augment"][key])
     return TrainConfig(**values | {name: kind(**values[name]) for name, kind in SECTIONS.items()})

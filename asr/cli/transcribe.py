@@ -74,7 +74,10 @@ def run(arguments: list[str]) -> int:
             if isinstance(result, InputError):
                 fail(result)
             elif output:
-                write_text(output, render(result, path, args.format))
+                try:
+                    write_text(output, render(result, path, args.format))
+                except InputError as error:
+                    fail(error)
             else:
                 label = f"{_one_cell(path)}\t" if args.format == "txt" and not one_file else ""
                 _print(label + render(result, path, args.format))

@@ -10,7 +10,7 @@ from filelock import FileLock
 from asr.corpora.download import download, unpack
 from asr.corpora.utterance import Utterance
 from asr.errors import InputError
-from asr.files import read_lines
+from asr.files import files_below, read_lines
 
 MIRROR_VARIABLE = "ASR_OPENSLR_URL"
 OPENSLR = "https://www.openslr.org/resources"
@@ -42,16 +42,16 @@ SUBSETS = {
 
 def read_librispeech(folder: Path) -> Iterator[Utterance]:
     """Every clip that a `*.trans.txt` below the folder lists, whether or not its audio is there."""
-    for root, folders, names in os.walk(folder, followlinks=True):
-        folders.sort()
-        names = [name for name in sorted(names) if not name.startswith(".")]
-        audio = {os.path.splitext(name)[0]: name for name in names if not name.endswith(".txt")}
-        for name in names:
-            if name.lower().endswith(".trans.txt"):
-                for line in filter(str.strip, read_lines(Path(root, name))):
-                    key, *words = line.split()
-                    path = os.path.join(root, audio.get(key, f"{key}.flac"))
-                    yield Utterance(path, " ".join(words), speaker=key.split("-")[0])
+    files = files_below(folder)
+    audio = {os.path.splitext(path)[0]: str(path) for path in files if path.suffix != ".txt"}
+    for listing in files:
+        if listing.name.lower().endswith(".trans.txt"):
+            for line in filter(str.strip, read_lines(listing)):
+                key, *words = line.split()
+                stem = str(listing.parent / key)
+                yield Utterance(
+                    audio.get(stem, f"{stem}.flac"), " ".join(words), speaker=key.split("-")[0]
+                )
 
 
 def subset_folder(name: str, data_dir: Path) -> Path:

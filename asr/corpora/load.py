@@ -1,6 +1,8 @@
 """From what the user calls a corpus to its utterances."""
 
+import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from asr import paths
@@ -11,7 +13,7 @@ from asr.corpora.sidecars import read_sidecars
 from asr.corpora.table import read_table
 from asr.corpora.utterance import Utterance
 from asr.errors import InputError
-from asr.files import read_lines
+from asr.files import read_lines, require_rereadable
 
 EXAMPLES = "examples"  # the name of the clips that ship with the project
 LISTS = (".csv", ".tsv", ".jsonl")
@@ -19,7 +21,7 @@ LISTS = (".csv", ".tsv", ".jsonl")
 
 def load_corpus(corpus: str, data_dir: Path = paths.DATA) -> list[Utterance]:
     """A file or folder comes before a subset of the same name. docs/corpora.md has the formats."""
-    path = Path(corpus).expanduser()
+    path = Path(os.path.expanduser(corpus))
     if not path.exists():
         if corpus == EXAMPLES:
             path = paths.EXAMPLES
@@ -27,9 +29,12 @@ def load_corpus(corpus: str, data_dir: Path = paths.DATA) -> list[Utterance]:
             path = subset_folder(corpus, data_dir)
         else:
             raise InputError(f"{corpus}: no such file, folder or subset ({', '.join(SUBSETS)})")
+    require_rereadable(path)
     if not (utterances := list(_read_folder(path) if path.is_dir() else _read_file(path))):
         raise InputError(f"{path}: it lists no clips")
-    return utterances
+    # Where a file is listed in parts, the part with no offset is its first, not the whole.
+    in_parts = {each.path for each in utterances if each.offset is not None}
+    return [replace(u, offset=u.offset or 0.0) if u.path in in_parts else u for u in utterances]
 
 
 def _read_file(path: Path) -> Iterable[Utterance]:

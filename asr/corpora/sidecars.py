@@ -6,13 +6,13 @@ from pathlib import Path
 
 from asr.audio import find_media
 from asr.corpora.utterance import Utterance
-from asr.files import read_lines
+from asr.files import files_below, read_lines
 
 log = logging.getLogger(__name__)
 
 
 def read_sidecars(folder: Path) -> Iterator[Utterance]:
-    texts = {str(path).lower(): path for path in folder.rglob("*.[tT][xX][tT]")}
+    texts = {str(path).lower(): path for path in files_below(folder)}
     bare, found = [], 0
     for clip in find_media(folder):
         if text := texts.get(str(clip.with_suffix(".txt")).lower()) or texts.get(

@@ -14,25 +14,15 @@ from asr.files import read_lines
 
 SEPARATORS = "\t,;|"
 PREAMBLE = 30  # lines in which the header is looked for, below any title
+LONGEST_HEADER = 10_000  # characters
 AUDIO_FOLDERS = ("", "clips", "wavs")  # beside the table; Common Voice and LJSpeech use the others
 COLUMNS = {  # in lower case, without spaces and punctuation
-    "audio": {
-        "audiofilepath",
-        "audiopath",
-        "audiofile",
-        "audio",
-        "path",
-        "filepath",
-        "filename",
-        "file",
-        "wavfilename",
-        "wavpath",
-        "wav",
-    },
-    "text": {"text", "transcript", "transcription", "sentence"},
-    "duration": {"duration"},
-    "offset": {"offset"},
-    "speaker": {"speaker", "speakerid", "clientid"},
+    "audio": "path|file(name|path)?|audio(file)?(path)?|wav(path|filename)?",
+    "text": "text|transcript(ion)?|sentence",
+    "speaker": "speaker(id)?|clientid",
+    "offset": "offset|start(time)?",
+    "duration": "duration",
+    "end": "end(time)?",
 }
 
 
@@ -52,12 +42,15 @@ def read_table(path: Path) -> Iterator[Utterance]:
         try:
             row = _named(cells, header)
             folder = folder or _audio_folder(path, row["audio"])
+            offset, duration, end = (
+                parse_seconds(row.get(name, "").replace(",", "."), name)
+                for name in ("offset", "duration", "end")
+            )
+            if end is not None and (duration := end - (offset := offset or 0.0)) <= 0:
+                raise ValueError("the clip must end after it starts")
+            audio = os.path.join(folder or path.parent, os.path.expanduser(row["audio"]))
             yield Utterance(
-                os.path.join(folder or path.parent, os.path.expanduser(row["audio"])),
-                row["text"],
-                parse_seconds(row.get("duration", "").replace(",", "."), "duration") or None,
-                parse_seconds(row.get("offset", "").replace(",", "."), "offset"),
-                row.get("speaker") or None,
+                audio, row["text"], duration or None, offset, row.get("speaker") or None
             )
         except ValueError as error:
             raise InputError(f"{path}:{number}: {error}") from None
@@ -66,10 +59,12 @@ def read_table(path: Path) -> Iterator[Utterance]:
 def _find_header(path: Path) -> Header | None:
     for number, line in enumerate(islice(read_lines(path), PREAMBLE), 1):
         for separator in SEPARATORS:
-            cells = line.split(separator)
+            cells = next(
+                csv.reader([line[:LONGEST_HEADER]], delimiter=separator, skipinitialspace=True)
+            )
             names = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
             found = {
-                role: [at for at, n in enumerate(names) if n in known]
+                role: [at for at, n in enumerate(names) if re.fullmatch(known, n)]
                 for role, known in COLUMNS.items()
             }
             if found["audio"] and found["text"]:
@@ -137,7 +132,7 @@ def _read_ljspeech(path: Path) -> Iterator[Utterance]:
         key, *texts = (cell.strip() for cell in line.split("|"))
         if not key and not any(texts):
             continue
-        if not key or len(texts) not in (1, 2):
+        if not key or len(texts) not in (1, 2) or "".join(texts[1:]).isdigit():
             raise InputError(
                 f"{path}:{number}: neither LJSpeech's id|text, nor below a header that names a "
                 "column of audio (path, file_name, ...) and one of text (text, sentence, ...)"

@@ -24,22 +24,33 @@ class Utterance:
     def name(self) -> str:
         return self.path if self.offset is None else f"{self.path} at {self.offset:g} s"
 
-    def read(self) -> audio.Samples:
+    def read(self, at_most: float | None = None) -> audio.Samples:
         if self.offset is None:
-            return audio.read(Path(self.path))
-        return audio.read(Path(self.path), self.offset, self.duration)
+            return audio.read(Path(self.path), seconds=at_most)
+        return audio.read(Path(self.path), self.offset, self.duration or at_most)
 
     def measured(self) -> "Utterance":
         """With the duration that the file really has. Raises InputError if sound is missing."""
         available = audio.measure(Path(self.path)) - (self.offset or 0.0)
+        self.require_length(available)
+        is_part = self.offset is not None and self.duration is not None
+        return self if is_part else replace(self, duration=available)
+
+    def require_length(self, available: float) -> None:
         expected = self.duration or 0.0
         if available < 0.95 * expected - 0.25 or available < 0:
             raise InputError(
                 f"{self.name}: the file is cut off: "
                 f"{max(available, 0):.1f} s of sound where the corpus says {expected:.1f} s"
             )
-        is_part = self.offset is not None and self.duration is not None
-        return self if is_part else replace(self, duration=available)
+
+    def fingerprint(self) -> int:
+        """64 bits that know a measured clip with normalised text again, wherever it has moved."""
+        stem = os.path.splitext(os.path.basename(self.path))[0]
+        key = f"{stem}\n{self.offset or 0:.1f}\n{self.duration or 0:.1f}\n{self.text}"
+        return int.from_bytes(
+            hashlib.blake2b(key.encode(errors="replace"), digest_size=8).digest(), "little"
+        )
 
 
 def parse_seconds(value: Any, name: str) -> float | None:
@@ -50,10 +61,3 @@ def parse_seconds(value: Any, name: str) -> float | None:
         if 0 <= (seconds := float(value)) < math.inf:
             return seconds
     raise ValueError(f'"{name}" must be a number of seconds such as 1.5, not {value!r}')
-
-
-def fingerprint(path: str, normalised_text: str) -> int:
-    """64 bits that know a clip again after its corpus is moved or converted to another format."""
-    stem = os.path.splitext(os.path.basename(path))[0]
-    key = f"{stem}\n{normalised_text}".encode(errors="replace")
-    return int.from_bytes(hashlib.blake2b(key, digest_size=8).digest(), "little")

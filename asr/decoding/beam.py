@@ -52,7 +52,7 @@ class BeamSearch:
         log_probs[: len(lm.words)] = unigram_log_probs(lm.ngram, len(lm.words))
         if hotwords:
             extra = _hotword_lexicon(hotwords, units, len(lm.words))
-            lexicon = Lexicon(*map(np.concatenate, zip(lexicon, extra, strict=True)))
+            lexicon = lexicon.joined(extra)
         self.tree = build_tree(lexicon, log_probs)
 
     def __call__(

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from asr.audio import Samples, read_blocks
 from asr.corpora.manifest import manifest_entry
-from asr.corpora.utterance import Utterance, fingerprint
+from asr.corpora.utterance import Utterance
 from asr.errors import InputError
 from asr.evaluation.scores import Counts, count_errors
 from asr.files import write_text
@@ -37,13 +37,13 @@ class Scored:
 def evaluate(pipeline: Pipeline, utterances: list[Utterance]) -> list[Scored]:
     """A clip that cannot be read is named in the log, and is missing from the result."""
     language = pipeline.folder.language
-    warn_if_trained_on(pipeline.folder, utterances)
     scored = []
     for utterance, transcript in each_readable(
         pipeline.transcribe, utterances, pipeline.workers.threads
     ):
         texts = normalise(utterance.text, language), normalise(transcript.text, language)
         scored.append(Scored(utterance, *texts, count_errors(*texts)))
+    _warn_if_trained_on(pipeline.folder, scored)
     return scored
 
 
@@ -52,7 +52,8 @@ def each_readable(
 ) -> Iterator[tuple[Utterance, Result]]:
     def attempt(utterance: Utterance) -> tuple[Utterance, Result] | InputError:
         try:
-            whole = utterance.measured().offset is None
+            utterance = utterance.measured()
+            whole = utterance.offset is None
             return utterance, work(
                 read_blocks(Path(utterance.path)) if whole else [utterance.read()]
             )
@@ -67,13 +68,13 @@ def each_readable(
             yield result
 
 
-def warn_if_trained_on(folder: ModelFolder, utterances: list[Utterance]) -> None:
+def _warn_if_trained_on(folder: ModelFolder, scored: list[Scored]) -> None:
     if folder.has(TRAINED_ON):
-        prints = [fingerprint(u.path, normalise(u.text, folder.language)) for u in utterances]
+        prints = [replace(each.utterance, text=each.reference).fingerprint() for each in scored]
         if seen := np.isin(np.array(prints, np.uint64), np.load(folder.file(TRAINED_ON))).sum():
             log.warning(
                 "the model was trained on %d of these %d clips, so their score is too good",
-                *(seen, len(utterances)),
+                *(seen, len(scored)),
             )
 
 

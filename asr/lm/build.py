@@ -43,6 +43,8 @@ def build(
     if arpa := next(filter(is_arpa, files), None):
         if len(files) > 1:
             raise UsageError(f"{arpa}: an ARPA file cannot be mixed with other files")
+        if (order, vocabulary) != (ORDER, VOCABULARY):
+            raise UsageError(f"{arpa}: an ARPA file has its own order and vocabulary")
         return _from_arpa(arpa, language, max_mb)
 
     names = ", ".join(source.name for source in sources)

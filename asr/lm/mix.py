@@ -70,7 +70,7 @@ def mix(general: LanguageModel, own: LanguageModel, validation: list[str]) -> La
     added = Lexicon.of(
         (own_ids[w], run) for w, run in own.phones.runs() if own_ids[w] >= len(general.words)
     )
-    phones = Lexicon(*map(np.concatenate, zip(general.phones, added, strict=True)))
+    phones = general.phones.joined(added)
     description = f"{general.description}, mixed with {share:.0%} of a {own.description}"
     return LanguageModel(pack(levels), words, phones, description)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from asr.errors import InputError
-from asr.files import read_lines
+from asr.files import files_below, read_lines, require_rereadable
 from asr.lm.ngram import END, MARKERS, START, UNKNOWN, Ints
 from asr.text.dictionary import cmudict
 from asr.text.normalise import is_english, normalise
@@ -26,12 +26,10 @@ def find_texts(sources: Iterable[Path]) -> list[Path]:
     """Files as they are named, and the .txt and .txt.gz files anywhere below each folder."""
     files = []
     for source in sources:
-        if not source.exists():
-            raise InputError(f"{source}: no such file or folder")
+        require_rereadable(source)
         found = [source]
         if source.is_dir():
-            named = (p for p in source.rglob("*") if p.name.lower().endswith((".txt", ".txt.gz")))
-            found = sorted(path for path in named if not path.name.startswith("."))
+            found = [p for p in files_below(source) if p.name.lower().endswith((".txt", ".txt.gz"))]
         if not found:
             raise InputError(f"{source}: no .txt file below it")
         files += found

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from asr.errors import InputError
 from asr.files import replacing
@@ -38,6 +38,9 @@ class Lexicon(NamedTuple):
             units.astype(np.min_scalar_type(units.max(initial=0))),
         )
 
+    def joined(self, other: "Lexicon") -> "Lexicon":
+        return Lexicon(*(np.concatenate([self[n], other[n]]) for n in range(len(self))))
+
     def runs(self) -> Iterator[tuple[int, list[int]]]:
         units = iter(self.units.tolist())
         for word, length in zip(self.words.tolist(), self.lengths.tolist(), strict=True):
@@ -61,10 +64,7 @@ class LanguageModel:
         arrays["words"] = np.frombuffer("\n".join(self.words).encode(), np.uint8)
         facts = {"format": FORMAT, "order": self.ngram.order, "description": self.description}
         with replacing(path) as partial:
-            partial.touch()
-            mode = partial.stat().st_mode
-            save_file(arrays, partial, {key: str(value) for key, value in facts.items()})
-            partial.chmod(mode)  # safetensors makes a file that only its owner can read
+            partial.write_bytes(save(arrays, {key: str(value) for key, value in facts.items()}))
 
     @classmethod
     def load(cls, path: Path) -> "LanguageModel":

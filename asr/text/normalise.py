@@ -9,14 +9,17 @@ from num2words import num2words
 VERSION = 1  # stored in each model folder, and reported with each score
 
 _APOSTROPHES = str.maketrans(dict.fromkeys("\u2018\u2019\u02bc\u00b4`", "'"))
+_FRACTIONS = re.compile("(?=[¼-¾⅐-⅞])")  # NFKC would join 1½ into 11/2
 _LIGATURES = str.maketrans({"æ": "ae", "œ": "oe", "ß": "ss", "ø": "o", "ł": "l", "đ": "d"})
-_SPOKEN = {"mr": "mister", "mrs": "missus", "dr": "doctor", "&": "and", "%": "percent"}
+_SPOKEN = {"mr": "mister", "mrs": "missus", "dr": "doctor", "&": " and ", "%": " percent "}
 _CURRENCIES = {"$": "dollar", "£": "pound", "€": "euro"}
 _SHORTHAND = re.compile(r"\b(?:mrs?|dr)\b|[&%]")
 _NUMBER = re.compile(
     r"(?P<currency>[$£€])?(?P<whole>\d{1,3}(?:,\d{3})+(?!\d)|\d+)"
     r"(?:\.(?P<fraction>\d+)|(?P<suffix>st|nd|rd|th|'?s)\b)?"
+    r"(?P<scale> (?:thousand|[mb]illion|trillion)\b)?"
 )
+_FULL_HOUR = re.compile(r"(?<=\d):00\b")
 _LOOSE_APOSTROPHE = re.compile(r"'(?:(?<![^ ']')|(?![^ ']))")
 
 
@@ -54,15 +57,15 @@ def normalise(text: str, language: str) -> str:
     English also loses its accents, and has numbers, titles and a few signs spelt out.
     """
     if not text.isascii() or "`" in text:
-        text = unicodedata.normalize("NFKC", text.translate(_APOSTROPHES))
+        text = unicodedata.normalize("NFKC", _FRACTIONS.sub(" ", text.translate(_APOSTROPHES)))
     text = text.lower()
     if is_english(language):
         if not text.isascii():
             decomposed = unicodedata.normalize("NFD", text)
             text = re.sub(r"(?<=[a-zæø])[\u0300-\u036f]+", "", decomposed).translate(_LIGATURES)
             text = unicodedata.normalize("NFC", text)
-        text = _NUMBER.sub(_spell_number, text).replace("_", " ")
-        text = _SHORTHAND.sub(lambda match: f" {_SPOKEN[match[0]]} ", text)
+        text = _NUMBER.sub(_spell_number, _FULL_HOUR.sub("", text)).replace("_", " ")
+        text = _SHORTHAND.sub(lambda match: _SPOKEN[match[0]], text)
     return " ".join(_LOOSE_APOSTROPHE.sub(" ", text.translate(_CHARACTERS)).split())
 
 
@@ -80,9 +83,10 @@ def _spell_number(match: re.Match[str]) -> str:
     words = words.replace(" and ", " ")
     if suffix in ("s", "'s"):
         words = re.sub("y$", "ie", words) + ("es" if words.endswith("x") else "s")
-    cents = fraction if unit and fraction and len(fraction) == 2 else None
+    cents = fraction if unit and fraction and len(fraction) == 2 and not match["scale"] else None
     if fraction and not cents:
         words += f" point {_spell_digits(fraction)}"
+    words += match["scale"] or ""
     if unit:
         words += f" {unit}" if words == "one" else f" {unit}s"
     if cents and int(cents):

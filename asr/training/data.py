@@ -1,6 +1,7 @@
 """The data module: from clips on disk to augmented spectrograms on the device, with no cache."""
 
 import logging
+import signal
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader, Dataset
 
 from asr.audio import Samples
-from asr.config import HOP, TrainConfig
+from asr.config import HOP, SAMPLE_RATE, TrainConfig
 from asr.corpora.utterance import Utterance
 from asr.errors import InputError
 from asr.folder import Heads
@@ -79,6 +80,7 @@ class Batches(Dataset[Batch]):
         self.clips = clips
         self.labeller = labeller
         self.seed = config.seed
+        self.longest = config.data.max_clip_seconds
         durations = [clip.duration or 0.0 for clip in clips]
         self.plan = BatchPlan(durations, config.data.batch_seconds, config.seed)
         self.augmenter = WaveAugmenter(config.augment) if augment else None
@@ -98,11 +100,16 @@ class Batches(Dataset[Batch]):
             int(random.integers(1 << 62)),
         )
 
-    @staticmethod
-    def _read(clip: Utterance) -> tuple[Samples, str]:
+    def _read(self, clip: Utterance) -> tuple[Samples, str]:
+        """Checks the length again, since that of a clip in a large corpus was taken on trust."""
         try:
-            if len(wave := clip.read()):
-                return wave, clip.text
+            wave = clip.read(at_most=self.longest + 1)
+            if not 0 < len(wave) < (self.longest + 0.5) * SAMPLE_RATE:
+                raise InputError(
+                    f"{clip.name}: it is empty, or over the limit of {self.longest:g} s"
+                )
+            clip.require_length(len(wave) / SAMPLE_RATE)
+            return wave, clip.text
         except InputError as error:  # one file that went bad must not end a run of days
             log.warning("left out %s", error)
         return np.zeros(HOP, np.float32), ""
@@ -172,8 +179,15 @@ class SpeechData(pl.LightningDataModule):
             sampler=numbers,
             num_workers=workers,
             persistent_workers=workers > 0,
+            worker_init_fn=_outlive_signals,
             pin_memory=device == "cuda",
         )
+
+
+def _outlive_signals(_: int) -> None:
+    """A scheduler signals every process of a job, and the run needs its readers to reach a save."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: signal.signal(signal.SIGTERM, signal.SIG_DFL))
 
 
 def _pad(sequences: list[list[int] | None]) -> Targets:

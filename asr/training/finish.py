@@ -9,7 +9,7 @@ from asr.evaluation.scores import total
 from asr.evaluation.tuning import tune_folder
 from asr.folder import LANGUAGE_MODEL, ModelFolder
 from asr.inference.pipeline import Pipeline
-from asr.lm.attach import attach, require_sayable
+from asr.lm.attach import require_sayable
 from asr.lm.build import build, from_text
 from asr.lm.mix import mix
 from asr.lm.store import LanguageModel
@@ -45,7 +45,6 @@ def choose_language_model(
 
 def finish(
     folder: ModelFolder,
-    lm: LanguageModel | None,
     clips: Selection,
     progress: Progress,
     base: ModelFolder | None,
@@ -59,11 +58,8 @@ def finish(
             f"Validation, before fine-tuning ({pipeline.decoder} search): WER {before.wer:.1%}"
         )
     lines.append(f"Validation, greedy: WER {best['val_wer']:.1%}, CER {best['val_cer']:.1%}")
-    if lm is None:
-        (folder.path / LANGUAGE_MODEL).unlink(missing_ok=True)
-        folder.write_card_section("Beam search", None)
+    if not folder.has(LANGUAGE_MODEL):
         return lines
-    attach(lm, folder, folder)
     tuned = tune_folder(folder, clips.val, "the validation clips")
     return [*lines, f"Validation, beam search: WER {tuned.wer:.1%} on {tuned.clips:,} clips"]
 

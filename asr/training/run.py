@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ import pytorch_lightning as pl
 from asr.config import TrainConfig
 from asr.errors import InputError
 from asr.files import replacing
-from asr.folder import TRAINED_ON, ModelFolder
+from asr.folder import LANGUAGE_MODEL, TRAINED_ON, WEIGHTS, ModelFolder
 from asr.model.store import save_network
 from asr.training.callbacks import Bookkeeper, Display, Saver
 from asr.training.checkpoint import Checkpoint
@@ -33,9 +32,7 @@ from asr.training.start import inherit, plan_folder
 log = logging.getLogger(__name__)
 
 
-def train(
-    config: TrainConfig, files: RunFolder, data_dir: Path, *, resume: bool, devices: int | None
-) -> list[str]:
+def train(config: TrainConfig, files: RunFolder, *, resume: bool) -> list[str]:
     """Trains, leaves a model folder in the run's folder, and returns lines about its scores.
 
     Every rank runs this. Only the first writes files, prints, and returns any lines.
@@ -43,7 +40,7 @@ def train(
     precision: Any = fastest_safe_precision() if config.precision == "auto" else config.precision
     with _lightning_quiet():
         trainer = pl.Trainer(
-            **trainer_options(devices),
+            **trainer_options(config.devices),
             precision=precision,
             max_epochs=-1,
             accumulate_grad_batches=config.optim.accumulate,
@@ -58,7 +55,7 @@ def train(
             logging.getLogger("asr").setLevel(logging.ERROR)
         with files.claimed(resume=resume) if trainer.is_global_zero else nullcontext():
             saved = Checkpoint.load(files.checkpoint) if resume else None
-            return Run(config, files, data_dir, trainer, saved).go()
+            return Run(config, files, trainer, saved).go()
 
 
 class Run:
@@ -68,16 +65,15 @@ class Run:
         self,
         config: TrainConfig,
         files: RunFolder,
-        data_dir: Path,
         trainer: pl.Trainer,
         saved: Checkpoint | None,
     ) -> None:
         self.config, self.files, self.trainer = config, files, trainer
         self.hardware = describe_hardware(trainer.precision, trainer.world_size)
         self.progress = saved.progress_under(config) if saved else Progress.fresh(config)
-        self.base = ModelFolder.named(config.init) if config.init else None
+        self.base = ModelFolder.open(config.init) if config.init else None
 
-        self.clips = clips = select(config, data_dir)
+        self.clips = clips = select(config)
         self.corpus = clips.digest()
         if saved and saved.corpus != self.corpus:
             raise InputError(f"{files.path}: cannot resume: the run was trained on another corpus")
@@ -93,7 +89,12 @@ class Run:
             inherit(self.module.network, heads, self.base)
         labeller = Labeller.for_clips(heads, [*clips.train, *clips.val])
         self.data = SpeechData(clips, labeller, config, self.progress)
-        if trainer.is_global_zero:
+        if not self.folder.has(WEIGHTS):
+            self.progress.best = {}
+        # One that is there already stays: the user may have built it since the run began.
+        keep = saved and saved.config["lm"] == config.lm and self.folder.has(LANGUAGE_MODEL)
+        self.lm = None
+        if trainer.is_global_zero and not keep:
             self.lm = choose_language_model(config, self.folder, clips, self.base)
 
     def go(self) -> list[str]:
@@ -103,6 +104,8 @@ class Run:
         if trainer.is_global_zero:
             self.files.write_start(self.config, self.clips.left_out)
             self.save_checkpoint()
+            if self.lm:
+                self.lm.save(self.folder.path / LANGUAGE_MODEL)
             bookkeeper.watchers += [Display(module), Saver(module, self)]
 
         if not progress.finished:
@@ -119,7 +122,7 @@ class Run:
         if not trainer.is_global_zero:
             return []
         write_card(self.folder, self.config, self.clips, progress, self.hardware)
-        return finish(self.folder, self.lm, self.clips, progress, self.base)
+        return finish(self.folder, self.clips, progress, self.base)
 
     def save_checkpoint(self) -> None:
         Checkpoint(

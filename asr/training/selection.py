@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from asr import paths
 from asr.config import FRAME_RATE, SAMPLE_RATE, TrainConfig, count_frames
 from asr.corpora.load import load_corpus
-from asr.corpora.utterance import Utterance, fingerprint
+from asr.corpora.utterance import Utterance
 from asr.errors import InputError
 from asr.text.normalise import is_english, normalise
 from asr.text.units import ENGLISH_LETTERS, frames_needed
@@ -38,7 +39,7 @@ class Selection:
 
     @cached_property
     def fingerprints(self) -> np.ndarray:
-        return np.array([fingerprint(clip.path, clip.text) for clip in self.train], np.uint64)
+        return np.array([clip.fingerprint() for clip in self.train], np.uint64)
 
     def digest(self) -> str:
         """Changes when the training clips or their order do."""
@@ -49,11 +50,12 @@ class Selection:
         """Validation clips that are also trained on: the same file, or a copy with its text."""
         places = {(os.path.normpath(clip.path), clip.offset) for clip in self.train}
         same = [(os.path.normpath(clip.path), clip.offset) in places for clip in self.val]
-        val = np.array([fingerprint(clip.path, clip.text) for clip in self.val], np.uint64)
+        val = np.array([clip.fingerprint() for clip in self.val], np.uint64)
         return int((np.isin(val, self.fingerprints) | same).sum())
 
 
-def select(config: TrainConfig, data_dir: Path) -> Selection:
+def select(config: TrainConfig) -> Selection:
+    data_dir = Path(config.data_dir or paths.DATA)
     corpora = {name: load_corpus(name, data_dir) for name in (*config.train, *config.val)}
     chosen = Selection()
     usable = {name: _usable(clips, config, chosen.left_out) for name, clips in corpora.items()}

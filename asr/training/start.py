@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from asr.config import SearchWeights, TrainConfig
-from asr.folder import Heads, ModelFolder
+from asr.folder import CONFIG, Heads, ModelFolder
 from asr.model.network import Network
 from asr.model.store import load_network
 from asr.text.normalise import is_english, normaliser_name, same_language
@@ -22,7 +22,8 @@ def plan_folder(
     if not is_english(config.language):
         kept = related.heads["letters"][2:] if related else ()
         heads = {"letters": alphabet_of([*kept, *(clip.text for clip in clips.train)])}
-    search = related.search if related else SearchWeights()
+    earlier = ModelFolder.open(path) if (path / CONFIG).is_file() else related
+    search = earlier.search if earlier else SearchWeights()
     return ModelFolder(
         path, config.language, normaliser_name(config.language), config.model, heads, search
     )
