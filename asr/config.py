@@ -183,6 +183,6 @@ class SearchWeights:
         blank_penalty: Taken off for each frame that the path calls blank.
     """
 
-    lm_weight: float = 0.8
-    word_bonus: float = 0.0
-    blank_penalty: float = 0.5
+    lm_weight: float = 0.75
+    word_bonus: float = -1.0
+    blank_penalty: float = 0.75

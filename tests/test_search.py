@@ -84,6 +84,16 @@ def test_a_narrow_search_still_returns_a_path_that_spells_its_words(seed, beam):
     assert spell(best.path) == best.words
 
 
+def test_a_word_that_nearly_lost_has_a_small_lead():
+    lm = from_text(["a", "b", "aba"], "test", "xx", order=1)
+    log_probs = spikes([2, 3, 2, 1, 2, 1, 2, 3, 2], 4, sureness=0.9999)
+    log_probs[4, 2:] = np.log([0.6, 0.4])
+    [best] = BeamSearch(lm, UNITS)(log_probs, PLAIN, pruning=UNPRUNED)
+    assert best.words == ("aba", "a", "aba")
+    assert best.leads[1] == pytest.approx(math.log(0.6 / 0.4), abs=0.01)
+    assert min(best.leads[0], best.leads[2]) > 5
+
+
 def test_skipped_blanks_still_part_equal_units():
     search = BeamSearch(from_text(["a", "aa"], "test", "xx"), UNITS)
     [best] = search(spikes([0, 2, 0, 0, 0, 0, 2, 0], 4, sureness=0.99999), PLAIN)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from asr.config import SearchWeights
-from asr.decoding.kernel import UNFINISHED, Hotwords, Settings, search, trace_back
+from asr.decoding.kernel import UNFINISHED, UNIT, Hotwords, Settings, search
+from asr.decoding.trail import leads, trace_back
 from asr.decoding.paths import Hypothesis, LogProbs
 from asr.decoding.tree import build_tree
 from asr.errors import UsageError
@@ -23,10 +24,10 @@ HOTWORD_PROBABILITY = 1e-3  # about that of a common word, such as "little"
 class Pruning:
     """What the search gives up for speed. Margins are in nats."""
 
-    beam: int = 200
-    margin: float = 14.0
-    unit_margin: float = 10.0
-    sure_blank: float = 0.999  # a frame that is blank with this probability is not searched
+    beam: int = 300
+    margin: float = 11.0
+    unit_margin: float = 6.0
+    sure_blank: float = 0.99  # a frame that is blank with this probability is not searched
 
 
 class BeamSearch:
@@ -87,15 +88,19 @@ class BeamSearch:
             unfinished = scores[ending] < UNFINISHED / 2
             if len(found) == n_best or (found and unfinished):
                 break
-            row, last_word = endings[ending, :2].tolist()
-            units, completed = trace_back(trail, row)
+            rows, completed = trace_back(trail, endings[ending])
+            units = trail[np.arange(1, len(rows)), rows[1:], UNIT]
+            ends = np.flatnonzero(completed != NONE)
             if unfinished:
-                units[np.flatnonzero(completed != NONE).max(initial=-1) + 1 :] = BLANK
-            ids = [word for word in (*completed.tolist(), last_word) if word != NONE]
-            words = tuple(" ".join(self.words[word] for word in ids).split())
-            path = np.full(len(log_probs), BLANK, np.int32)
-            path[searched] = units
-            found.setdefault(words, Hypothesis(words, path, float(scores[ending])))
+                units[ends.max(initial=-1) + 1 :] = BLANK
+            said = [self.words[word].split() for word in completed[ends]]
+            words = tuple(word for phrase in said for word in phrase)
+            if words not in found:
+                path = np.full(len(log_probs), BLANK, np.int32)
+                path[searched] = units
+                lead = leads(trail, rows, completed, endings, scores[ending] - scores)[ends]
+                by_word = lead.repeat([len(phrase) for phrase in said]).tolist()
+                found[words] = Hypothesis(words, path, float(scores[ending]), by_word)
         return list(found.values())
 
 

@@ -17,8 +17,11 @@ from asr.text.units import BLANK, BOUNDARY
 UNFINISHED = -1e6  # added to a hypothesis that ends inside a word, so that it only wins if all do
 
 # The columns of a hypothesis. SOURCE is its row in the frame before, UNIT what it made of this
-# frame, and WORD the word that this frame completed.
-SOURCE, UNIT, WORD, NODE = range(4)
+# frame, and WORD the word that this frame completed. Of the hypotheses with other words that were
+# merged into it, the best is its rival, which was behind by LEAD thousandths of a nat.
+SOURCE, UNIT, WORD, NODE, RIVAL_SOURCE, RIVAL_WORD, LEAD = range(7)
+COLUMNS = 7
+UNRIVALLED = 1_000_000
 
 
 class Hotwords(NamedTuple):
@@ -65,7 +68,7 @@ def search(
     children, first_word, look_ahead = tree.children, tree.first_word, tree.look_ahead
     memory = ngram.order - 1
 
-    trail = np.empty((frames + 1, beam, 4), np.int32)
+    trail = np.empty((frames + 1, beam, COLUMNS), np.int32)
     scores, keys = np.zeros(beam), np.zeros(beam, np.int64)
     states = np.empty((beam, memory), np.int32)
     trail[0, 0, UNIT], trail[0, 0, NODE], alive = BLANK, ROOT, 1
@@ -74,8 +77,9 @@ def search(
 
     # The next frame's candidates, and a hash table that finds the one with a given identity.
     room = 32 * beam + units
-    rows, new_scores = np.empty((room, 4), np.int32), np.empty(room)
+    rows, new_scores = np.empty((room, COLUMNS), np.int32), np.empty(room)
     new_keys, new_states = np.empty(room, np.int64), np.empty((room, memory), np.int32)
+    histories, new_histories = np.zeros(beam, np.int64), np.empty(room, np.int64)  # hashes of words
     slots = np.empty(room, np.int64)
     last_slot = (1 << int(np.log2(room) + 2)) - 1
     table = np.full(last_slot + 1, NONE, np.int32)
@@ -94,6 +98,7 @@ def search(
             # The moves: -2 a blank, -1 the same unit again, then each child, then each word's end.
             for move in range(-2, branches + words):
                 target, word, key, score = node, NONE, keys[source], scores[source]
+                history = histories[source]
                 if move == -2:
                     unit = BLANK
                 elif move == -1:
@@ -112,7 +117,8 @@ def search(
                         state[k] = states[source, k]
                     score += _say(ngram, hot, state, word, settings)
                     score -= weight * look_ahead[node]
-                    key = key * 1000003 + word + 1 if settings.by_history else state_key(state)
+                    history = history * 1000003 + word + 1
+                    key = history if settings.by_history else state_key(state)
                 score += frame[unit]
                 if score <= floor:
                     continue
@@ -133,10 +139,21 @@ def search(
                         continue  # sources come best first, so only the worst lose their turn
                     row = table[slot] = count
                     slots[row] = slot
+                    rows[row, LEAD] = UNRIVALLED
                     count += 1
-                elif score <= new_scores[row]:
-                    continue
-                new_scores[row], new_keys[row] = score, key
+                else:
+                    gain = int(1000 * (score - new_scores[row]))
+                    rivals = history != new_histories[row]
+                    if score <= new_scores[row]:
+                        if rivals and -gain < rows[row, LEAD]:
+                            rows[row, RIVAL_SOURCE], rows[row, RIVAL_WORD] = source, word
+                            rows[row, LEAD] = -gain
+                        continue
+                    if rivals:
+                        rows[row, RIVAL_SOURCE] = rows[row, SOURCE]
+                        rows[row, RIVAL_WORD], rows[row, LEAD] = rows[row, WORD], 0
+                    rows[row, LEAD] += gain
+                new_scores[row], new_keys[row], new_histories[row] = score, key, history
                 rows[row, SOURCE], rows[row, UNIT] = source, unit
                 rows[row, WORD], rows[row, NODE] = word, target
                 for k in range(memory):
@@ -145,7 +162,8 @@ def search(
         alive = 0
         for row in _best_first(new_scores[:count], floor, beam):
             scores[alive], keys[alive] = new_scores[row], new_keys[row]
-            for k in range(4):
+            histories[alive] = new_histories[row]
+            for k in range(COLUMNS):
                 trail[t + 1, alive, k] = rows[row, k]
             for k in range(memory):
                 states[alive, k] = new_states[row, k]
@@ -170,7 +188,7 @@ def search(
                 new_scores[count] = score + weight * advance(ngram, state, END)
                 rows[count, 0], rows[count, 1] = source, word
                 count += 1
-    return trail, new_scores[:count], rows[:count]
+    return trail, new_scores[:count], rows[:count, :2].copy()
 
 
 @compiled
@@ -194,13 +212,3 @@ def _best_first(scores: NDArray[np.float64], floor: float, most: int) -> NDArray
             order[starts[index]] = row
             starts[index] += 1
     return order[:most]
-
-
-@compiled
-def trace_back(trail: Ints, row: int) -> tuple[Ints, Ints]:
-    """The unit of each frame, and the word that it completed, on the way to one ending."""
-    units, words = np.empty(len(trail) - 1, np.int32), np.empty(len(trail) - 1, np.int32)
-    for t in range(len(trail) - 1, 0, -1):
-        units[t - 1], words[t - 1] = trail[t, row, UNIT], trail[t, row, WORD]
-        row = trail[t, row, SOURCE]
-    return units, words

@@ -13,12 +13,15 @@ from asr.transcript import Word
 LogProbs = NDArray[np.float32]  # (frames, units)
 Units = NDArray[np.integer]
 
+LEAD_SCALE, SOUND_POWER = 1.5, 0.25  # of confidences; chosen on validation speech
+
 
 @dataclass(frozen=True)
 class Hypothesis:
     words: Sequence[str]
     path: Units  # (frames,): the unit chosen in each frame
     score: float
+    leads: Sequence[float] | None = None  # nats by which each word beat its best rival, if known
 
 
 def word_spans(path: Units) -> list[tuple[int, int]]:
@@ -38,14 +41,22 @@ def greedy(log_probs: LogProbs, letters: Sequence[str]) -> Hypothesis:
 
 
 def timed_words(hypothesis: Hypothesis, log_probs: LogProbs, first_frame: int = 0) -> list[Word]:
-    """A word's confidence is the geometric mean of its path's probability over its frames."""
+    """A word's confidence is the geometric mean of its path's probability over its frames.
+
+    After a beam search, its lead over rival words tells much more, and so weighs more.
+    """
+    spans = word_spans(hypothesis.path)
     chosen = log_probs[np.arange(len(log_probs)), hypothesis.path]
+    confidences = np.exp([chosen[start:end].mean() for start, end in spans])
+    if hypothesis.leads is not None:
+        won = 1 / (1 + np.exp(np.divide(hypothesis.leads, -LEAD_SCALE)))
+        confidences = won * confidences**SOUND_POWER
     return [
         Word(
             word,
-            start=(first_frame + start) / FRAME_RATE,
-            end=(first_frame + end) / FRAME_RATE,
-            confidence=round(float(np.exp(chosen[start:end].mean())), 3),
+            (first_frame + start) / FRAME_RATE,
+            (first_frame + end) / FRAME_RATE,
+            round(float(sure), 3),
         )
-        for word, (start, end) in zip(hypothesis.words, word_spans(hypothesis.path), strict=True)
+        for word, (start, end), sure in zip(hypothesis.words, spans, confidences, strict=True)
     ]

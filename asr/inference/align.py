@@ -97,7 +97,8 @@ class Aligner:
         )
         heard, path = [], np.full(len(log_probs), BLANK)
         for (first, part), hypothesis in zip(cut, best, strict=True):
-            heard += timed_words(hypothesis, part, first)
+            # Beating the text's other words says little, so only the sound sets the confidence.
+            heard += timed_words(replace(hypothesis, leads=None), part, first)
             path[first : first + len(part)] = hypothesis.path
         return heard, path
 
@@ -145,7 +146,9 @@ class Aligner:
             elif len(parts) == len(spoken):
                 now = min(parts[-1].end, duration)
                 matched.append(True)
-                words.append(Word(token, parts[0].start, now, min(p.confidence for p in parts)))
+                words.append(
+                    Word(token, parts[0].start, now, max(min(p.confidence for p in parts), 0.001))
+                )
             else:
                 matched.append(False)
                 words.append(Word(token, now, now, 0.0))
