@@ -28,11 +28,11 @@ def int8(setup: Setup) -> None:
 
 def joined(setup: Setup) -> None:
     pipeline = setup.pipeline()
-    print(f"apart            WER {setup.wer(_texts(setup, pipeline)):.2%}")
+    print(f"apart              WER {setup.wer(_texts(setup, pipeline)):.2%}")
     for name, live in (("joined, as a file", False), ("joined, live", True)):
         segments = pipeline.stream(Clock(clip.read() for clip in setup.clips), live=live)
         counts = count_errors(" ".join(setup.references), " ".join(each.text for each in segments))
-        print(f"{name:17}WER {counts.wer:.2%}")
+        print(f"{name:19}WER {counts.wer:.2%}")
     print("(target: a file within 1 point of the clips apart)")
 
 

@@ -14,6 +14,7 @@ from asr.config import SAMPLE_RATE, TrainConfig
 from asr.corpora.manifest import manifest_entry
 from asr.inference.formats import json_line
 from asr.training.data import Labeller, SpeechData
+from asr.training.hardware import keep_freed_memory
 from asr.training.module import CTCModule
 from asr.training.progress import Progress
 from asr.training.selection import Selection
@@ -39,6 +40,7 @@ class PackedBiLSTM(nn.Module):
 
 def step(setup: Setup) -> None:
     """Whole steps in float32 on the CPU, from the files to the optimiser, on the same batches."""
+    keep_freed_memory()
     torch.set_num_threads(setup.threads)
     config, heads = TrainConfig(model=setup.folder.network), setup.folder.heads
     clips = [replace(c, text=text) for c, text in zip(setup.clips, setup.references, strict=True)]

@@ -5,3 +5,5 @@ max_minutes: 30
 validate_steps: 1000
 data:
   batch_seconds: 60
+optim:
+  decay: 0.5

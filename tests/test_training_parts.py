@@ -94,7 +94,9 @@ def test_the_loss_stays_finite(texts):
 
 def test_orthogonalising_evens_out_the_singular_values():
     torch.manual_seed(0)
-    values = torch.linalg.svdvals(orthogonalise(torch.randn(40, 10) * torch.logspace(0, 1.5, 10)))
+    values = torch.linalg.svdvals(
+        orthogonalise(torch.randn(2, 40, 10) * torch.logspace(0, 1.5, 10))
+    )
     assert 0.6 < values.min() < values.max() < 1.25
 
 

@@ -29,7 +29,7 @@ from asr.transcript import Segment, Transcript, Word
 
 ANCHOR = 3  # words in a row
 LARGEST_GAP = 60 * FRAME_RATE  # frames; a longer stretch with no anchor does not match
-WORST_FIT = 2.2  # nats a unit by which a matching path may fall short of the best path
+WORST_FIT = 4.0  # nats a unit by which a matching path may fall short of the best path
 STRAY_UNITS = 6  # letters or phones between two words that count as speech outside the text
 
 

@@ -21,6 +21,20 @@ def frame_mask(lengths: Tensor, frames: int) -> Tensor:
     return torch.arange(frames, device=lengths.device) < lengths[:, None]
 
 
+class PowerSpectrogram(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        # Zero padding, unlike the default reflection, is what a clip also meets in a batch.
+        self.stft = torchaudio.transforms.Spectrogram(
+            WINDOW, hop_length=HOP, pad_mode="constant", power=None
+        )
+
+    def forward(self, waves: Tensor) -> Tensor:
+        """(batch, samples) -> (batch, frequencies, frames)"""
+        z = self.stft(waves)
+        return z.real.square() + z.imag.square()  # `power=2` would take a slow square root first
+
+
 class Features(nn.Module):
     """Log-mels, each band normalised by its mean and variance over the nearest four seconds.
 
@@ -30,10 +44,7 @@ class Features(nn.Module):
 
     def __init__(self, mels: int) -> None:
         super().__init__()
-        # Zero padding, unlike the default reflection, is what a clip also meets in a batch.
-        self.spectrogram: nn.Module = torchaudio.transforms.Spectrogram(
-            n_fft=WINDOW, hop_length=HOP, pad_mode="constant"
-        )
+        self.spectrogram: nn.Module = PowerSpectrogram()
         self.mel_scale = torchaudio.transforms.MelScale(mels, SAMPLE_RATE, n_stft=WINDOW // 2 + 1)
 
     def log_mel(self, waves: Tensor) -> Tensor:

@@ -1,6 +1,8 @@
 """The device and the precision that a run uses."""
 
+import ctypes
 import os
+import platform
 from pathlib import Path
 
 import torch
@@ -17,6 +19,15 @@ def fastest_safe_precision() -> str:
         cpuinfo = Path("/proc/cpuinfo")
         native = device == "cpu" and cpuinfo.exists() and "avx512_bf16" in cpuinfo.read_text()
     return "bf16-mixed" if native else "32-true"
+
+
+def keep_freed_memory() -> None:
+    """glibc returns each large tensor to the system, and the page faults cost a tenth of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # mallopt's names for them
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 1 << 30)
+        libc.mallopt(mmap_threshold, 1 << 25)  # the most that it accepts
 
 
 def describe_hardware(precision: str, ranks: int) -> str:

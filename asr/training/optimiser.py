@@ -1,5 +1,6 @@
 """Muon for the hidden weight matrices and AdamW for the rest, as one optimiser."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -12,15 +13,15 @@ MOMENTUM = 0.9
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Muon's published coefficients (Jordan et al., 2024)
 
 
-def orthogonalise(matrix: Tensor) -> Tensor:
-    """The same singular vectors, with every singular value brought near one."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalise(matrix.T).T
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """(count, rows, columns): the same singular vectors, with every singular value near one."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalise(matrices.mT).mT
     a, b, c = NEWTON_SCHULZ
-    x: Tensor = matrix / (matrix.norm() + 1e-7)
+    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
     for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x
 
 
@@ -52,13 +53,21 @@ class MuonAdamW(torch.optim.AdamW):
         return loss
 
     def _step_matrices(self, group: dict[str, Any]) -> None:
+        alike = defaultdict(list)  # matrices of one shape go together, which keeps all cores busy
         for weight in group["params"]:
-            gradient, weight.grad = weight.grad, None  # AdamW passes over what has no gradient
-            state = self.state[weight]
-            if not state:  # AdamW expects a step count in every state that it loads
-                state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
-            state["momentum"].lerp_(gradient, 1 - MOMENTUM)
-            update = orthogonalise(gradient.lerp(state["momentum"], MOMENTUM).flatten(1))
-            size = 0.2 * max(update.shape) ** 0.5  # that of an AdamW update, so one rate fits both
-            weight.mul_(1 - group["lr"] * group["weight_decay"])
-            weight.sub_(update.reshape(weight.shape), alpha=group["lr"] * size)
+            alike[weight.shape].append(weight)
+        for weights in alike.values():
+            updates = orthogonalise(torch.stack([self._direction(weight) for weight in weights]))
+            size = 0.2 * max(updates.shape[1:]) ** 0.5  # an AdamW update's, so one rate fits both
+            for weight, update in zip(weights, updates, strict=True):
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.sub_(update.reshape(weight.shape), alpha=group["lr"] * size)
+
+    def _direction(self, weight: Tensor) -> Tensor:
+        """The gradient with Nesterov momentum, as a matrix."""
+        gradient, weight.grad = weight.grad, None  # AdamW passes over what has no gradient
+        assert gradient is not None
+        state = self.state[weight]
+        if not state:  # AdamW expects a step count in every state that it loads
+            state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
+        return gradient.lerp(state["momentum"].lerp_(gradient, 1 - MOMENTUM), MOMENTUM).flatten(1)

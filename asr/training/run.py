@@ -20,7 +20,7 @@ from asr.training.checkpoint import Checkpoint
 from asr.training.curves import draw_curves, write_metrics
 from asr.training.data import Labeller, SpeechData
 from asr.training.finish import choose_language_model, finish, write_card
-from asr.training.hardware import describe_hardware, fastest_safe_precision
+from asr.training.hardware import describe_hardware, fastest_safe_precision, keep_freed_memory
 from asr.training.loggers import make_loggers
 from asr.training.module import CTCModule
 from asr.training.progress import Progress
@@ -37,6 +37,7 @@ def train(config: TrainConfig, files: RunFolder, *, resume: bool) -> list[str]:
 
     Every rank runs this. Only the first writes files, prints, and returns any lines.
     """
+    keep_freed_memory()
     precision: Any = fastest_safe_precision() if config.precision == "auto" else config.precision
     with _lightning_quiet():
         trainer = pl.Trainer(
