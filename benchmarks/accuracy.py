@@ -1,9 +1,7 @@
 """What quantising, joining and degrading the audio cost in WER."""
 
-import io
 from collections.abc import Callable
 
-import av
 import numpy as np
 
 from asr import audio
@@ -12,7 +10,7 @@ from asr.config import SAMPLE_RATE
 from asr.evaluation.scores import count_errors
 from asr.inference.pipeline import Clock, Pipeline
 from asr.training.augment import LONGEST_ECHO, add_echo, add_noise
-from benchmarks.common import Setup
+from benchmarks.common import Setup, encode
 
 
 def _texts(
@@ -40,12 +38,7 @@ def degraded(setup: Setup) -> None:
     pipeline, random = setup.pipeline(), np.random.default_rng(0)
 
     def telephone(wave: Samples) -> Samples:
-        with av.open(buffer := io.BytesIO(), "w", format="wav") as file:
-            stream = file.add_stream("pcm_mulaw", rate=8000, layout="mono")
-            frame = av.AudioFrame.from_ndarray(wave[None], format="flt", layout="mono")
-            frame.sample_rate = SAMPLE_RATE
-            file.mux([*stream.encode(frame), *stream.encode()])
-        (setup.scratch / "call.wav").write_bytes(buffer.getvalue())
+        encode(wave, setup.scratch / "call.wav", "pcm_mulaw", 8000)
         return audio.read(setup.scratch / "call.wav")
 
     changes: dict[str, Callable[[Samples], Samples]] = {

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from asr.cli.options import CORPUS_HELP, Parser, add_data_dir, add_model
-from asr.corpora.load import EXAMPLES, load_corpus
+from asr.corpora.load import load_corpus
 from asr.errors import InputError, UsageError
 from asr.folder import ModelFolder
 from asr.inference.parallel import usable_cores
-from benchmarks.common import Setup
+from benchmarks.common import Setup, joined_examples
 
 BENCHMARKS = {
     "step": "training.step",
@@ -33,7 +33,7 @@ BENCHMARKS = {
 def main() -> int:
     parser = Parser("python scripts/benchmark.py", __doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
-    parser.add_argument("--corpus", default=EXAMPLES, help=f"{CORPUS_HELP}; default: %(default)s")
+    parser.add_argument("--corpus", help=f"{CORPUS_HELP}; by default the examples, joined")
     parser.add_argument("--clips", type=int, metavar="N", help="use a seeded sample of the corpus")
     parser.add_argument("--threads", type=int, default=usable_cores(), metavar="N")
     parser.add_argument("--noise", type=Path, metavar="DIR", help="noise recordings, for degraded")
@@ -44,7 +44,12 @@ def main() -> int:
         args = parser.parse_args()
         if unknown := set(args.names) - set(BENCHMARKS):
             parser.error(f"there is no benchmark called {unknown.pop()}")
-        clips = load_corpus(args.corpus, Path(args.data_dir))
+        joined = tempfile.TemporaryDirectory()
+        clips = (
+            load_corpus(args.corpus, Path(args.data_dir))
+            if args.corpus
+            else joined_examples(Path(joined.name))
+        )
         chosen = sorted(np.random.default_rng(0).permutation(len(clips))[: args.clips])
         clips = [clips[index].measured() for index in chosen]
         folder = ModelFolder.open(args.model)

@@ -5,10 +5,23 @@ train:
   - data/corpus/train-commonvoice.jsonl
   - data/corpus/train-arctic.jsonl
 val: [data/corpus/val-clean.jsonl]
-max_steps: 100000
+max_steps: 11000
 validate_steps: 1000
+# In nine epochs this network underfits, so it gets no dropout and little augmentation.
+model:
+  dropout: 0.0
 data:
   batch_seconds: 80
 augment:
+  stretch: 0.06
+  warp: 0.06
+  band_masks: 1
+  time_masks: 0.25
+  noise: 0.1
   noise_folder: data/corpus/noise
+  rooms: 0.06
   rooms_folder: data/corpus/rooms
+  pauses: 0.05
+optim:
+  lr: 0.003
+  decay: 0.66

@@ -5,7 +5,7 @@ import os
 import re
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_type_hints
 
 import yaml
 from jsonargparse import ArgumentParser
@@ -25,6 +25,23 @@ SECTIONS = {
     "augment": AugmentConfig,
     "optim": OptimConfig,
 }
+LISTS = ("train", "val", "loggers")
+FLAGS = {
+    "train": ("CORPUS", CORPUS_HELP),
+    "val": ("CORPUS", "by default a part of --train is held out"),
+    "init": ("MODEL", "fine-tune a model folder, or: bundled"),
+    "language": ("CODE", "only en, the default, gets phones and spelt-out numbers"),
+    "lm": ("bundled|none|FILE", "the language model to attach and tune"),
+    "max_steps": ("N", "length of the run"),
+    "max_minutes": ("N", "length of the run; with both, the shorter counts"),
+    "validate_steps": ("N", "steps between validations"),
+    "checkpoint_steps": ("N", "checkpoint this often, besides every four minutes"),
+    "precision": ("auto|32-true|bf16-mixed", "auto: bfloat16 where the hardware has it"),
+    "seed": ("N", "of the first weights, the batches and the augmentation"),
+    "devices": ("N", "GPUs, or processes on a CPU, on each host"),
+    "data_dir": ("DIR", "where subsets are kept by name"),
+    "loggers": ("NAME", "tensorboard, wandb"),
+}
 
 
 class _Parser(ArgumentParser):
@@ -39,13 +56,10 @@ def parse(arguments: list[str], description: str | None) -> tuple[TrainConfig, R
     args = parser.parse_args(arguments)
     flags = dict(parser.parse_args(arguments, defaults=False).items())
 
-    folder = (
-        RunFolder(Path(args.out))
-        if args.out
-        else RunFolder.latest()
-        if args.resume
-        else RunFolder.fresh()
-    )
+    if args.out:
+        folder = RunFolder(Path(args.out))
+    else:
+        folder = RunFolder.latest() if args.resume else RunFolder.fresh()
     if args.resume:
         folder.require_run()
     usual = str(folder.config) if args.resume else "finetune" if args.init else DEFAULT_CONFIG
@@ -71,59 +85,16 @@ def _parser(description: str | None) -> _Parser:
         prog="asr train", description=description, allow_abbrev=False, usage="asr train [options]"
     )
     add = parser.add_argument
-    names = ", ".join(sorted(path.stem for path in paths.CONFIGS.glob("*.yaml")))
-    add(
-        "--config",
-        metavar="NAME|FILE",
-        help=f"{names}, or a YAML file; by default {DEFAULT_CONFIG}",
-    )
-    add("--train", nargs="+", type=str, metavar="CORPUS", help=CORPUS_HELP)
-    add(
-        "--val",
-        nargs="*",
-        type=str,
-        metavar="CORPUS",
-        help="by default a part of --train is held out",
-    )
+    add("--config", metavar="NAME|FILE", help=f"{_config_names()}, or a YAML file")
     add("--out", metavar="DIR", help="the run's folder; by default a new one under runs/")
     add("--resume", action="store_true", help="go on with the run in --out, or the latest in runs/")
-    add("--init", type=str | None, metavar="MODEL", help="fine-tune a model folder, or: bundled")
-    add("--devices", type=int | None, metavar="N", help="GPUs, or processes on a CPU, on each host")
-    add("--loggers", nargs="*", type=str, metavar="NAME", help="tensorboard, wandb")
-    add("--data-dir", type=str | None, metavar="DIR", help="where subsets are kept by name")
-    add(
-        "--language",
-        type=str,
-        metavar="CODE",
-        help="only en, the default, gets phones and spelt-out numbers",
-    )
-    add("--lm", type=str, metavar="bundled|none|FILE", help="the language model to attach and tune")
-    add("--max-steps", type=int | None, metavar="N", help="length of the run")
-    add(
-        "--max-minutes",
-        type=float | None,
-        metavar="N",
-        help="length of the run; with both, the shorter counts",
-    )
-    add("--validate-steps", type=int, metavar="N", help="steps between validations")
-    add(
-        "--checkpoint-steps",
-        type=int | None,
-        metavar="N",
-        help="checkpoint this often, besides every 5 minutes",
-    )
-    add(
-        "--precision",
-        type=str,
-        metavar="auto|32-true|bf16-mixed",
-        help="auto: bfloat16 where it is native",
-    )
-    add(
-        "--seed",
-        type=int,
-        metavar="N",
-        help="of the first weights, the batches and the augmentation",
-    )
+    for key, kind in get_type_hints(TrainConfig).items():
+        if key not in SECTIONS:
+            flag, (metavar, about) = f"--{key.replace('_', '-')}", FLAGS[key]
+            if key in LISTS:
+                add(flag, nargs="+", type=str, metavar=metavar, help=about)
+            else:
+                add(flag, type=kind, metavar=metavar, help=about)
     for name, section in SECTIONS.items():
         parser.add_class_arguments(section, name)
     return parser
@@ -138,8 +109,11 @@ def _find(name: str) -> Path:
     for path in (Path(name), paths.CONFIGS / f"{name}.yaml"):
         if path.is_file():
             return path
-    known = ", ".join(sorted(path.stem for path in paths.CONFIGS.glob("*.yaml")))
-    raise UsageError(f"--config {name}: no such file, and not one of {known}")
+    raise UsageError(f"--config {name}: no such file, and not one of {_config_names()}")
+
+
+def _config_names() -> str:
+    return ", ".join(sorted(path.stem for path in paths.CONFIGS.glob("*.yaml")))
 
 
 def _read(parser: _Parser, path: Path) -> dict[str, Any]:
@@ -164,7 +138,7 @@ def _read(parser: _Parser, path: Path) -> dict[str, Any]:
         raise UsageError(
             f"{path}: {key} is not a setting" + "".join(f"; did you mean {c}?" for c in close)
         )
-    lists = {key: settings.pop(key) or [] for key in ("train", "val", "loggers") if key in settings}
+    lists = {key: settings.pop(key) or [] for key in LISTS if key in settings}
     try:
         checked = dict(parser.parse_object(settings, defaults=False).items())
     except UsageError as error:

@@ -8,8 +8,8 @@ import numpy as np
 
 from asr.config import SearchWeights
 from asr.decoding.kernel import UNFINISHED, UNIT, Hotwords, Settings, search
-from asr.decoding.trail import leads, trace_back
 from asr.decoding.paths import Hypothesis, LogProbs
+from asr.decoding.trail import leads, trace_back
 from asr.decoding.tree import build_tree
 from asr.errors import UsageError
 from asr.lm.lexicon import lexicon_for, make_lexicon

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from asr.config import OptimConfig
 
 MOMENTUM = 0.9
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Muon's published coefficients (Jordan et al., 2024)
+ROUNDS = 5
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -19,10 +21,16 @@ def orthogonalise(matrices: Tensor) -> Tensor:
         return orthogonalise(matrices.mT).mT
     a, b, c = NEWTON_SCHULZ
     x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
-    for _ in range(5):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x
+    # Each round is x <- (a + b G + c G^2) x, with G = x x^T. G is smaller than x, so the rounds
+    # update G alone, and x gets the product of their factors at the end.
+    gram, factors = x @ x.mT, []
+    while True:
+        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        factor.diagonal(dim1=1, dim2=2).add_(a)
+        factors.append(factor)
+        if len(factors) == ROUNDS:
+            return reduce(torch.matmul, factors) @ x
+        gram = factor @ gram @ factor
 
 
 class MuonAdamW(torch.optim.AdamW):
