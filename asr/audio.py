@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from queue import Queue
 from threading import Thread
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
@@ -95,6 +95,16 @@ def read_live() -> Iterator[Samples]:
         if isinstance(item, Exception):
             raise item
         yield item
+
+
+def write(
+    wave: Samples, file: Path | BinaryIO, format: str, codec: str, rate: int = SAMPLE_RATE
+) -> None:
+    """`format` and `codec` are FFmpeg's names."""
+    with av.open(file, "w", format) as container:
+        stream = container.add_stream(codec, rate=rate, layout="mono")
+        assert isinstance(stream, av.AudioStream)
+        container.mux([*stream.encode(_mono(wave, SAMPLE_RATE)), *stream.encode()])
 
 
 def declared_seconds(path: str | Path) -> float | None:

@@ -33,19 +33,25 @@ class ModelConfig:
     """The network.
 
     Args:
-        mels: Bands of the log-mel spectrogram.
+        front_end: log-mel, or waveform, which learns its own filters.
+        mels: Bands of the spectrogram.
         width: Channels of the CNN, and of the path between the LSTMs.
         conv_blocks: Residual convolution blocks.
         kernel: Frames that each block's convolution sees (odd).
-        layers: Bidirectional LSTM layers.
-        hidden: LSTM units in each direction.
+        cell: lstm, gru, rnn (a plain tanh cell), or none, for the CNN alone.
+        bidirectional: Whether the recurrent layers also read backwards.
+        layers: Recurrent layers.
+        hidden: Their units in each direction.
         dropout: Share of each block's output that is dropped in training.
     """
 
+    front_end: str = "log-mel"
     mels: int = 64
     width: int = 192
     conv_blocks: int = 3
     kernel: int = 9
+    cell: str = "lstm"
+    bidirectional: bool = True
     layers: int = 3
     hidden: int = 160
     dropout: float = 0.1
@@ -57,6 +63,17 @@ class ModelConfig:
         _require(self, "model.", 0, 0.9, "dropout")
         if self.kernel % 2 == 0:
             raise UsageError(f"model.kernel must be odd, not {self.kernel}")
+        if self.front_end not in ("log-mel", "waveform"):
+            raise UsageError(f"model.front_end must be log-mel or waveform, not {self.front_end}")
+        if self.cell not in ("none", "rnn", "gru", "lstm"):
+            raise UsageError(f"model.cell must be none, rnn, gru or lstm, not {self.cell}")
+
+    def __str__(self) -> str:
+        ways = "bidirectional" if self.bidirectional else "one-way"
+        encoder = (
+            "" if self.cell == "none" else f", {self.layers} {ways} {self.cell.upper()} layers"
+        )
+        return f"a CNN on {'log-mels' if self.front_end == 'log-mel' else 'the waveform'}{encoder}"
 
 
 @dataclass(frozen=True)
@@ -181,8 +198,10 @@ class SearchWeights:
         lm_weight: Times the language model's log-probability of the words.
         word_bonus: Once for each word.
         blank_penalty: Taken off for each frame that the path calls blank.
+        rescore_weight: Times the character LSTM's log-probability of the text, in rescoring.
     """
 
     lm_weight: float = 0.75
     word_bonus: float = -1.0
     blank_penalty: float = 0.75
+    rescore_weight: float = 0.1

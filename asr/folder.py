@@ -16,6 +16,7 @@ CONFIG = "config.json"
 WEIGHTS = "weights.safetensors"
 GRAPH = "model.onnx"
 LANGUAGE_MODEL = "lm.safetensors"
+CHARACTER_MODEL = "characters.safetensors"
 TRAINED_ON = "trained-on.npy"
 CARD = "README.md"
 
@@ -76,6 +77,11 @@ class ModelFolder:
         if not self.has(name):
             raise InputError(f"{self.path}: the model folder has no {name}")
         return self.path / name
+
+    def character_model(self) -> Path:
+        if not self.has(CHARACTER_MODEL):
+            raise UsageError(f"{self.name} has no character LSTM; `asr lm train` adds one")
+        return self.path / CHARACTER_MODEL
 
     def require_writable(self) -> None:
         if self.is_bundled:

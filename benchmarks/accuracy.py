@@ -10,7 +10,7 @@ from asr.config import SAMPLE_RATE
 from asr.evaluation.scores import count_errors
 from asr.inference.pipeline import Clock, Pipeline
 from asr.training.augment import LONGEST_ECHO, add_echo, add_noise
-from benchmarks.common import Setup, encode
+from benchmarks.common import Setup
 
 
 def _texts(
@@ -38,7 +38,7 @@ def degraded(setup: Setup) -> None:
     pipeline, random = setup.pipeline(), np.random.default_rng(0)
 
     def telephone(wave: Samples) -> Samples:
-        encode(wave, setup.scratch / "call.wav", "pcm_mulaw", 8000)
+        audio.write(wave, setup.scratch / "call.wav", "wav", "pcm_mulaw", 8000)
         return audio.read(setup.scratch / "call.wav")
 
     changes: dict[str, Callable[[Samples], Samples]] = {

@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import av
 import numpy as np
 
-from asr.audio import Samples
-from asr.config import SAMPLE_RATE
+from asr import audio
 from asr.corpora.load import EXAMPLES, load_corpus
 from asr.corpora.utterance import Utterance
 from asr.evaluation.scores import Score, count_errors, score
@@ -55,9 +53,9 @@ class Setup:
     def wer(self, hypotheses: Iterable[str]) -> float:
         return self.score(hypotheses).counts.wer
 
-    def transcribe_command(self, *audio: str | Path) -> list[str | Path]:
+    def transcribe_command(self, *files: str | Path) -> list[str | Path]:
         options: list[str | Path] = ["--model", self.folder.path, "--threads", str(self.threads)]
-        return ["-m", "asr", "transcribe", *options, *audio]
+        return ["-m", "asr", "transcribe", *options, *files]
 
 
 def joined_examples(folder: Path) -> list[Utterance]:
@@ -65,18 +63,9 @@ def joined_examples(folder: Path) -> list[Utterance]:
     examples, joined = load_corpus(EXAMPLES), []
     for first in range(len(examples)):
         parts, path = (2 * examples)[first : first + 4], folder / f"{first}.flac"
-        encode(np.concatenate([part.read() for part in parts]), path, "flac")
+        audio.write(np.concatenate([part.read() for part in parts]), path, "flac", "flac")
         joined.append(Utterance(str(path), " ".join(part.text for part in parts)))
     return joined
-
-
-def encode(wave: Samples, path: Path, codec: str, rate: int = SAMPLE_RATE) -> None:
-    with av.open(path, "w") as file:
-        stream = file.add_stream(codec, rate=rate, layout="mono")
-        assert isinstance(stream, av.AudioStream)
-        frame = av.AudioFrame.from_ndarray(wave[None], format="flt", layout="mono")
-        frame.sample_rate = SAMPLE_RATE
-        file.mux([*stream.encode(frame), *stream.encode()])
 
 
 class Process(NamedTuple):

@@ -33,9 +33,8 @@ class PackedBiLSTM(nn.Module):
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         packed = pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
-        return pad_packed_sequence(self.lstm(packed)[0], batch_first=True, total_length=x.shape[1])[
-            0
-        ]
+        y, _ = pad_packed_sequence(self.lstm(packed)[0], batch_first=True, total_length=x.shape[1])
+        return y
 
 
 def step(setup: Setup) -> None:
@@ -45,10 +44,11 @@ def step(setup: Setup) -> None:
     config, heads = TrainConfig(model=setup.folder.network), setup.folder.heads
     clips = [replace(c, text=text) for c, text in zip(setup.clips, setup.references, strict=True)]
     clips = list(islice(cycle(clips), max(len(clips), 400)))  # enough to fill the batches
-    data = SpeechData(Selection(clips, clips), Labeller.for_clips(heads, clips), config, Progress())
     modules = {name: CTCModule(config, heads, Progress()) for name in ("ours", "packed")}
+    features, labeller = modules["ours"].network.features, Labeller.for_clips(heads, clips)
+    data = SpeechData(Selection(clips, clips), labeller, features, config, Progress())
     for block in modules["packed"].network.encoder:
-        block.lstm = PackedBiLSTM(config.model.width, config.model.hidden)
+        block.recurrent = PackedBiLSTM(config.model.width, config.model.hidden)
     modules["packed"].optimiser = type(modules["ours"].optimiser)(
         modules["packed"].network, config.optim
     )

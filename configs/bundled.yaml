@@ -5,9 +5,9 @@ train:
   - data/corpus/train-commonvoice.jsonl
   - data/corpus/train-arctic.jsonl
 val: [data/corpus/val-clean.jsonl]
-max_steps: 11000
+max_steps: 8000
 validate_steps: 1000
-# In nine epochs this network underfits, so it gets no dropout and little augmentation.
+# In six epochs this network underfits, so it gets no dropout and little augmentation.
 model:
   dropout: 0.0
 data:

@@ -10,14 +10,15 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
 from asr import audio
-from asr.config import HOP, count_frames
+from asr.config import HOP, ModelConfig, count_frames
 from asr.decoding.beam import BeamSearch
 from asr.decoding.paths import greedy
 from asr.folder import LANGUAGE_MODEL, ModelFolder
 from asr.lm.store import LanguageModel
 from asr.model.export import ConvSpectrogram, export
 from asr.model.features import REACH, Features
-from asr.model.recurrent import BiLSTM
+from asr.model.filterbanks import MelFilterbank, PowerSpectrogram
+from asr.model.recurrent import Recurrent
 from asr.model.store import load_network
 
 BUNDLED = ModelFolder.open(None)
@@ -25,7 +26,7 @@ BUNDLED = ModelFolder.open(None)
 
 def features_of(*waves):
     batch = pad_sequence([torch.from_numpy(wave) for wave in waves], batch_first=True)
-    return Features(BUNDLED.network.mels)(batch, torch.tensor([len(wave) for wave in waves]))
+    return Features(BUNDLED.network)(batch, torch.tensor([len(wave) for wave in waves]))
 
 
 @torch.no_grad()
@@ -39,13 +40,13 @@ def test_log_mels_match_librosa():
     theirs = librosa.feature.melspectrogram(
         y=wave, sr=RATE, n_fft=400, hop_length=160, n_mels=64, htk=True, norm=None
     )
-    ours = Features(64).log_mel(torch.from_numpy(wave)[None])[0]
+    ours = MelFilterbank(64)(torch.from_numpy(wave)[None])[0].clamp(min=1e-10).log()
     np.testing.assert_allclose(ours, np.log(np.maximum(theirs, 1e-10)), atol=5e-3)
 
 
 def test_the_exported_spectrogram_matches_torchaudio():
     waves = torch.from_numpy(audio.read(CLIP))[None]
-    expected = Features(64).spectrogram(waves)
+    expected = PowerSpectrogram()(waves)
     torch.testing.assert_close(ConvSpectrogram()(waves), expected, rtol=1e-3, atol=1e-6)
 
 
@@ -69,7 +70,8 @@ def test_steady_noise_is_not_raised_to_the_level_of_speech():
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=5))
 def test_the_encoder_matches_a_bidirectional_lstm_on_packed_sequences(lengths):
     torch.manual_seed(0)
-    ours, theirs = BiLSTM(6, 4), nn.LSTM(6, 4, batch_first=True, bidirectional=True)
+    ours = Recurrent(ModelConfig(width=6, hidden=4))
+    theirs = nn.LSTM(6, 4, batch_first=True, bidirectional=True)
     reversed_weights = {f"{k}_reverse": v for k, v in ours.backwards.state_dict().items()}
     theirs.load_state_dict(ours.forwards.state_dict() | reversed_weights)
     x, lengths = torch.randn(len(lengths), max(lengths), 6), torch.tensor(lengths)
@@ -101,7 +103,7 @@ def test_a_long_neighbour_in_the_batch_changes_nothing(samples):
 
 def test_the_graph_equals_the_network_at_any_length(tmp_path):
     network, wave = load_network(BUNDLED), joined_examples(pause=0.3)[0][RATE:]
-    export(network, BUNDLED.network.mels, tmp_path / "float.onnx", int8=False)
+    export(network, tmp_path / "float.onnx", int8=False)
     session = onnxruntime.InferenceSession(tmp_path / "float.onnx")
     for samples in (1, 160, 641, RATE, 50_001, 25 * RATE):
         for head, expected in first_log_probs(network, wave[:samples]).items():

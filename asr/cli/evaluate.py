@@ -1,62 +1,113 @@
-"""Measure a model's word error rate on a corpus."""
+"""Measure a model's word error rate on a corpus, or compare two models."""
 
 import json
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from asr.cli.options import CORPUS_HELP, Parser, add_data_dir, add_recogniser, open_pipeline
+from asr.cli.options import CORPUS_HELP, Parser, add_data_dir, add_decoding, open_pipeline
 from asr.corpora.load import load_corpus
 from asr.errors import InputError, UsageError
-from asr.evaluation.corpus import evaluate, write_hypotheses
-from asr.evaluation.scores import score
+from asr.evaluation.corpus import Scored, evaluate, write_hypotheses
+from asr.evaluation.report import MARK, write_report
+from asr.evaluation.scores import difference, score
 from asr.files import read_lines
+from asr.inference.pipeline import Pipeline
 from asr.text.normalise import normaliser_name
 
 
 def run(arguments: list[str]) -> int:
     parser = Parser("asr evaluate", __doc__)
-    parser.add_argument("corpus", metavar="CORPUS", help=CORPUS_HELP)
+    add = parser.add_argument
+    add("corpus", metavar="CORPUS", help=CORPUS_HELP)
     add_data_dir(parser)
-    parser.add_argument("--json", action="store_true", help="print the scores as one JSON object")
-    parser.add_argument(
-        "--hypotheses", type=Path, metavar="FILE", help="write what was heard in each clip"
-    )
-    add_recogniser(parser)
+    add("--json", action="store_true", help="print the scores as one JSON object")
+    add("--hypotheses", type=Path, metavar="FILE", help="write what was heard in each clip")
+    add("--report", type=Path, metavar="FILE.html", help="write a page about the errors")
+    add("--model", type=Path, action="append", metavar="DIR", help="default: bundled; two compare")
+    add_decoding(parser)
     args = parser.parse_args(arguments)
-    if args.hypotheses and args.hypotheses.is_file():
-        first = next(read_lines(args.hypotheses, errors="replace"), None)
-        if first is not None and '"pred_text"' not in first:
-            raise UsageError(
-                f"--hypotheses would overwrite {args.hypotheses}, which holds other data"
-            )
-    if args.hypotheses and args.hypotheses.is_dir():
-        raise UsageError(f"--hypotheses names a file, and {args.hypotheses} is a folder")
+    if len(models := args.model or [None]) > 2:
+        raise UsageError("give --model once, or twice to compare two models")
+    _require_replaceable("--hypotheses", args.hypotheses, '"pred_text"')
+    _require_replaceable("--report", args.report, MARK)
+    if args.report and args.report == args.hypotheses:
+        raise UsageError("--report and --hypotheses name the same file")
 
-    pipeline = open_pipeline(args)
+    pipeline, *others = (open_pipeline(model, args) for model in models)
+    if any(normaliser_name(o.folder.language) != pipeline.folder.normaliser for o in others):
+        raise UsageError(
+            "the two models normalise text differently, so their scores do not compare"
+        )
     utterances = load_corpus(args.corpus, Path(args.data_dir))
     if not (scored := evaluate(pipeline, utterances)):
         raise InputError(f"{args.corpus}: none of its clips can be read")
-    result = score([each.counts for each in scored])
-    counts, (low, high) = result.counts, result.wer_interval
-    if args.json:
-        fields = ("wer", "cer", "substitutions", "deletions", "insertions", "words")
-        facts = {name: getattr(counts, name) for name in fields} | {
-            "utterances": result.utterances,
-            "wer_interval": [low, high],
-            "model": pipeline.folder.name,
-            "decoder": pipeline.decoder,
-            "engine": pipeline.engine,
-            "normaliser": normaliser_name(pipeline.folder.language),
-        }
-        print(json.dumps(facts))
-    else:
-        print(f"WER {counts.wer:.2%} (95% interval {low:.2%} to {high:.2%}), CER {counts.cer:.2%}")
-        print(
-            f"{counts.substitutions:,} substitutions, {counts.deletions:,} deletions and "
-            f"{counts.insertions:,} insertions "
-            f"in {counts.words:,} words of {len(scored):,} utterances"
-        )
+    facts = _facts(pipeline, scored)
+    lines = _lines(facts)
+    for other in others:
+        facts["second"] = _comparison(scored, other)
+        lines = [f"{facts['model']}:", *lines, *_comparison_lines(facts["model"], facts["second"])]
+    print(json.dumps(facts) if args.json else "\n".join(lines))
+
     if args.hypotheses:
         write_hypotheses(scored, args.hypotheses)
+    if args.report:
+        title = f"{pipeline.folder.name} on {Path(args.corpus).name}, {pipeline.decoder} search"
+        write_report(scored, title, lines, args.report)
     if missing := len(utterances) - len(scored):
         raise InputError(f"the score leaves out {missing} of {len(utterances)} clips, named above")
     return 0
+
+
+def _require_replaceable(flag: str, path: Path | None, mark: str) -> None:
+    """Only an earlier output of the same kind is written over."""
+    if path and path.is_dir():
+        raise UsageError(f"{flag} names a file, and {path} is a folder")
+    start = "".join(islice(read_lines(path, "replace"), 5)) if path and path.is_file() else ""
+    if start and mark not in start:
+        raise UsageError(f"{flag} would overwrite {path}, which holds other data")
+
+
+def _facts(pipeline: Pipeline, scored: list[Scored]) -> dict[str, Any]:
+    result = score([each.counts for each in scored])
+    fields = ("wer", "cer", "substitutions", "deletions", "insertions", "words")
+    return {name: getattr(result.counts, name) for name in fields} | {
+        "utterances": result.utterances,
+        "wer_interval": result.wer_interval,
+        "model": pipeline.folder.name,
+        "decoder": pipeline.decoder,
+        "engine": pipeline.engine,
+        "normaliser": normaliser_name(pipeline.folder.language),
+    }
+
+
+def _lines(facts: dict[str, Any]) -> list[str]:
+    return [
+        "WER {wer:.2%} (95% interval {wer_interval[0]:.2%} to {wer_interval[1]:.2%}), "
+        "CER {cer:.2%}".format(**facts),
+        "{substitutions:,} substitutions, {deletions:,} deletions and {insertions:,} insertions "
+        "in {words:,} words of {utterances:,} utterances".format(**facts),
+    ]
+
+
+def _comparison(first: list[Scored], pipeline: Pipeline) -> dict[str, Any]:
+    second = evaluate(pipeline, [each.utterance for each in first])
+    if len(second) != len(first):
+        raise InputError("the corpus changed between the two models' turns")
+    change = difference(*([each.counts for each in scored] for scored in (first, second)))
+    return _facts(pipeline, second) | {
+        "difference": change.wer,
+        "difference_interval": change.interval,
+        "significant": change.is_real,
+    }
+
+
+def _comparison_lines(first: str, facts: dict[str, Any]) -> list[str]:
+    change, (low, high) = facts["difference"], facts["difference_interval"]
+    verdict = f"{facts['model'] if change < 0 else first} is really better"
+    return [
+        f"{facts['model']}:",
+        *_lines(facts),
+        f"Second less first: {100 * change:+.2f} points of WER (95% interval {100 * low:+.2f} to "
+        f"{100 * high:+.2f}): {verdict if facts['significant'] else 'this could be chance'}",
+    ]

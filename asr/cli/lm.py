@@ -1,8 +1,9 @@
-"""Build a language model for a model, or tune the weights of its beam search."""
+"""Give a model a language model, tune its beam search, or sample text."""
 
 import argparse
 from pathlib import Path
 
+from asr.cli import characters
 from asr.cli.options import CORPUS_HELP, Parser, add_data_dir, add_model, add_threads
 from asr.corpora.load import load_corpus
 from asr.evaluation.tuning import tune_folder
@@ -49,8 +50,16 @@ def run(arguments: list[str]) -> int:
     add_data_dir(tuner)
     add_threads(tuner)
 
+    builder.set_defaults(run=_build)
+    tuner.set_defaults(run=_tune)
+
+    about = "Copy a model, and give the copy a character LSTM, to sample from or rescore with."
+    characters.add_train(actions.add_parser("train", help=about, description=about))
+    about = "Print text that a model's character LSTM makes up."
+    characters.add_sample(actions.add_parser("sample", help=about, description=about))
+
     args = parser.parse_args(arguments)
-    return _build(args) if args.action == "build" else _tune(args)
+    return int(args.run(args))
 
 
 def _build(args: argparse.Namespace) -> int:
@@ -71,5 +80,7 @@ def _tune(args: argparse.Namespace) -> int:
     utterances = load_corpus(args.corpus, Path(args.data_dir))
     tuned = tune_folder(folder, utterances, Path(args.corpus).name, args.threads)
     print(f"WER {tuned.wer_before:.1%} -> {tuned.wer:.1%} on {tuned.clips:,} clips")
+    if tuned.wer_rescored is not None:
+        print(f"WER {tuned.wer_rescored:.1%} with --rescore")
     print(", ".join(f"{name} {value:g}" for name, value in vars(tuned.weights).items()))
     return 0 if tuned.complete else 1

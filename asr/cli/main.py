@@ -15,9 +15,12 @@ COMMANDS = {
     "evaluate": "measure a model's word error rate on a corpus",
     "train": "train a model",
     "align": "find the time of each word of a known text",
-    "lm": "build a language model, or tune its weights",
+    "lm": "build, tune, train or sample a language model",
+    "inspect": "draw what the network does with a clip",
+    "progression": "train and compare six networks, from a CNN to a BiLSTM",
+    "serve": "run an OpenAI-compatible endpoint and a microphone page",
 }
-USAGE = "usage: asr COMMAND [--help]\n\n" + "\n".join(f"  {n:<12}{t}" for n, t in COMMANDS.items())
+USAGE = "usage: asr COMMAND [--help]\n\n" + "\n".join(f"  {n:<13}{t}" for n, t in COMMANDS.items())
 
 log = logging.getLogger("asr")
 

@@ -25,22 +25,27 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see `{self.prog} --help`)")
 
 
-def add_data_dir(parser: Parser) -> None:
+def add_data_dir(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data-dir", metavar="DIR", default=str(paths.DATA), help="where subsets are kept by name"
     )
 
 
-def add_model(parser: Parser) -> None:
+def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=Path, metavar="DIR", help="default: the bundled model")
 
 
-def add_threads(parser: Parser) -> None:
+def add_threads(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=int, metavar="N", help="default: one for each core")
 
 
-def add_recogniser(parser: Parser) -> None:
-    add_model(parser)
+def picture_file(name: str) -> Path:
+    if Path(name).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise argparse.ArgumentTypeError(f"{name} must end in .png, .svg or .pdf")
+    return Path(name)
+
+
+def add_decoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--decoder", choices=DECODERS, help="default: beam, given a language model")
     parser.add_argument(
         "--hotword",
@@ -49,19 +54,23 @@ def add_recogniser(parser: Parser) -> None:
         metavar="PHRASE",
         help="make it likelier; may be repeated",
     )
+    parser.add_argument(
+        "--rescore", action="store_true", help="let the model's character LSTM pick among the best"
+    )
     parser.add_argument("--engine", choices=ENGINES, help="default: onnx; torch can use a GPU")
     add_threads(parser)
 
 
-def open_pipeline(args: argparse.Namespace) -> Pipeline:
+def open_pipeline(model: Path | None, args: argparse.Namespace) -> Pipeline:
     pipeline = Pipeline(
-        ModelFolder.open(args.model),
+        ModelFolder.open(model),
         decoder=args.decoder,
         engine=args.engine,
         threads=args.threads,
         hotwords=args.hotword,
+        rescore=args.rescore,
     )
-    if pipeline.engine == "torch":
+    if pipeline.engine == "torch" or args.rescore:
         import torch
 
         torch.set_num_threads(1)  # the pipeline's own threads share out the cores

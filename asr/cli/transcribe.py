@@ -11,7 +11,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from asr.audio import STDIN, Samples, read_live
-from asr.cli.options import Parser, add_recogniser, open_pipeline
+from asr.cli.options import Parser, add_decoding, add_model, open_pipeline
 from asr.errors import InputError, UsageError
 from asr.files import write_text
 from asr.inference.batch import Input, find_inputs, output_names, transcribe_all
@@ -32,7 +32,8 @@ def run(arguments: list[str]) -> int:
         "--output-dir", type=Path, metavar="DIR", help="write a file for each input"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace files in --output-dir")
-    add_recogniser(parser)
+    add_model(parser)
+    add_decoding(parser)
     args = parser.parse_intermixed_args(arguments)
 
     one_file = len(args.audio) == 1 and not os.path.isdir(args.audio[0])
@@ -42,7 +43,7 @@ def run(arguments: list[str]) -> int:
         raise UsageError("--overwrite needs --output-dir")
     if STDIN in args.audio and sys.stdin.isatty():
         raise UsageError("- reads audio from a pipe, but standard input is a terminal")
-    pipeline = open_pipeline(args)
+    pipeline = open_pipeline(args.model, args)
     if args.audio == [STDIN] and not args.output_dir:
         return _live(pipeline, args.format)
 

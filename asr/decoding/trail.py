@@ -1,4 +1,4 @@
-"""Reading the trail that the search leaves: the way to an ending, and how narrowly each word won."""
+"""Reading the trail that the search leaves: the way to an ending, and each word's lead."""
 
 import numpy as np
 from numpy.typing import NDArray

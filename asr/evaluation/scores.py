@@ -60,10 +60,32 @@ class Score:
 
 
 def score(counts: list[Counts]) -> Score:
-    """Sums the utterances' counts, and draws them with replacement for a 95% interval."""
-    errors, words = np.array([(each.errors, each.words) for each in counts]).T
-    random = np.random.default_rng(0)
-    draws = (random.integers(len(counts), size=len(counts)) for _ in range(RESAMPLES))
-    rates = [errors[draw].sum() / max(words[draw].sum(), 1) for draw in draws]
+    interval = _bootstrap([each.errors for each in counts], [each.words for each in counts])
+    return Score(total(counts), len(counts), interval)
+
+
+class Difference(NamedTuple):
+    wer: float
+    interval: tuple[float, float]
+    is_real: bool
+
+
+def difference(first: list[Counts], second: list[Counts]) -> Difference:
+    """The second model's WER less the first's, by the paired bootstrap.
+
+    Both are scored on the same draws, so that hard and easy utterances cancel out.
+    """
+    extra = [b.errors - a.errors for a, b in zip(first, second, strict=True)]
+    low, high = _bootstrap(extra, [each.words for each in first])
+    # Even if all of fewer than six point one way, a coin does as well more than one time in twenty.
+    is_real = not low <= 0 <= high and sum(map(bool, extra)) >= 6
+    return Difference(total(second).wer - total(first).wer, (low, high), is_real)
+
+
+def _bootstrap(errors: list[int], words: list[int]) -> tuple[float, float]:
+    """A 95% interval of errors a word, from drawing the utterances with replacement."""
+    above, below, random = np.array(errors), np.array(words), np.random.default_rng(0)
+    draws = (random.integers(len(errors), size=len(errors)) for _ in range(RESAMPLES))
+    rates = [above[draw].sum() / max(below[draw].sum(), 1) for draw in draws]
     low, high = np.percentile(rates, [2.5, 97.5])
-    return Score(total(counts), len(counts), (float(low), float(high)))
+    return float(low), float(high)

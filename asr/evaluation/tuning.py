@@ -11,16 +11,19 @@ from tqdm import tqdm
 
 from asr.config import FRAME_RATE, SearchWeights
 from asr.corpora.utterance import Utterance
+from asr.decoding.paths import Hypothesis
 from asr.errors import InputError
 from asr.evaluation.corpus import each_readable
-from asr.folder import LANGUAGE_MODEL, ModelFolder
+from asr.folder import CHARACTER_MODEL, LANGUAGE_MODEL, ModelFolder
 from asr.inference.phrases import Phrase, phrases
 from asr.inference.pipeline import Pipeline
+from asr.inference.rescoring import N_BEST, opinions, reranked
 from asr.lm.store import LanguageModel
 from asr.text.normalise import normalise
 
 MOST_FRAMES = 75 * 60 * FRAME_RATE  # three numbers need no more speech than this to settle
-FIRST_STEPS = (0.2, 1.0, 1.0)  # of the weights, in their order
+FIRST_STEPS = (0.2, 1.0, 1.0)  # of the search's own three weights, in their order
+RESCORE_WEIGHTS = (0.0, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.5)
 HALVINGS = 2
 MOST_ROUNDS = 12
 
@@ -32,6 +35,7 @@ class Tuned:
     weights: SearchWeights
     wer_before: float
     wer: float
+    wer_rescored: float | None  # if the model has a character LSTM
     clips: int
     complete: bool  # every clip could be read
 
@@ -42,7 +46,8 @@ def tune_folder(
     """Tunes, and saves the weights in the model folder."""
     folder.require_writable()
     log.info("Tuning the beam search on %s", name)
-    tuned = tune(Pipeline(folder, decoder="beam", threads=threads), utterances)
+    rescore = folder.has(CHARACTER_MODEL)
+    tuned = tune(Pipeline(folder, decoder="beam", threads=threads, rescore=rescore), utterances)
     replace(folder, search=tuned.weights).write_config()
     description = LanguageModel.load(folder.file(LANGUAGE_MODEL)).description
     folder.write_card_section(
@@ -85,7 +90,33 @@ def tune(pipeline: Pipeline, utterances: list[Utterance]) -> Tuned:
         start = pipeline.folder.search
         best = pattern_search(wer, start)
         complete = frames > MOST_FRAMES or len(heard) == len(utterances)
-        return Tuned(best, wer(start), wer(best), len(heard), complete)
+        tuned = Tuned(best, wer(start), wer(best), None, len(heard), complete)
+    if pipeline.judge:
+        rescored, weight = _tune_rescoring(pipeline, best, references, heard)
+        return replace(tuned, weights=replace(best, rescore_weight=weight), wer_rescored=rescored)
+    return tuned
+
+
+def _tune_rescoring(
+    pipeline: Pipeline, weights: SearchWeights, references: list[str], heard: list[list[Phrase]]
+) -> tuple[float, float]:
+    """The lowest WER, and the weight that gives it. The lists are made and judged only once."""
+
+    def judged(clip: list[Phrase]) -> list[tuple[list[Hypothesis], list[float]]]:
+        assert pipeline.search
+        assert pipeline.judge
+        lists = [pipeline.search(phrase.log_probs, weights, n_best=N_BEST) for phrase in clip]
+        return [(best, opinions(pipeline.judge, best)) for best in lists]
+
+    def wer(weight: float) -> float:
+        texts = [
+            " ".join(word for phrase in clip for word in reranked(*phrase, weight)[0].words)
+            for clip in clips
+        ]
+        return float(jiwer.wer(references, texts))
+
+    clips = list(pipeline.workers.map(judged, heard))
+    return min((wer(weight), weight) for weight in RESCORE_WEIGHTS)
 
 
 def pattern_search(cost: Callable[[SearchWeights], float], best: SearchWeights) -> SearchWeights:

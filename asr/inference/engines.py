@@ -35,11 +35,10 @@ def torch_engine(folder: ModelFolder) -> Engine:
     import torch
 
     from asr.model.device import best_device
-    from asr.model.features import Features
     from asr.model.store import load_network
 
     device = best_device()
-    features, network = Features(folder.network.mels).to(device), load_network(folder).to(device)
+    network = load_network(folder).to(device)
 
     @torch.inference_mode()
     def run(wave: Samples, head: str) -> LogProbs:
@@ -47,7 +46,7 @@ def torch_engine(folder: ModelFolder) -> Engine:
             torch.tensor(wave[None], device=device),
             torch.tensor([len(wave)], device=device),
         )
-        log_probs, _ = network(*features(waves, samples))
+        log_probs, _ = network(*network.features(waves, samples))
         return np.asarray(log_probs[head][0].cpu())
 
     return run

@@ -1,7 +1,9 @@
 """The one path of all transcription: blocks -> windows -> log-probabilities -> segments."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
+from functools import partial
 
 from asr.audio import Samples
 from asr.config import SAMPLE_RATE
@@ -11,6 +13,7 @@ from asr.folder import GRAPH, LANGUAGE_MODEL, ModelFolder
 from asr.inference.engines import ENGINES
 from asr.inference.parallel import Workers, usable_cores
 from asr.inference.phrases import Phrase, phrases
+from asr.inference.rescoring import N_BEST, load_judge, opinions, reranked
 from asr.inference.windows import FOR_FILES, LIVE, listen
 from asr.text.normalise import normalise
 from asr.transcript import Segment, Transcript
@@ -46,12 +49,15 @@ class Pipeline:
         engine: str | None = None,
         threads: int | None = None,
         hotwords: Sequence[str] = (),
+        rescore: bool = False,
     ) -> None:
         self.folder = folder
         self.decoder = decoder or ("beam" if folder.has(LANGUAGE_MODEL) else "greedy")
         self.engine = engine or ("onnx" if folder.has(GRAPH) else "torch")
-        hotwords = self._checked(hotwords, threads)
+        self._check(threads, needs_beam=rescore)
+        self.hotwords = self._normalised(hotwords)
         self.workers = Workers(threads or usable_cores())
+        self.judge = load_judge(folder) if rescore else None
         self._run = ENGINES[self.engine](folder)
         self.head, self.search = "letters", None
         if self.decoder == "beam":
@@ -60,7 +66,16 @@ class Pipeline:
 
             lm = LanguageModel.load(folder.file(LANGUAGE_MODEL))
             self.head = folder.search_head
-            self.search = BeamSearch(lm, folder.heads[self.head], hotwords)
+            self._make_search = partial(BeamSearch, lm, folder.heads[self.head])
+            self.search = self._make_search(self.hotwords)
+
+    def with_hotwords(self, hotwords: Sequence[str]) -> "Pipeline":
+        """One with these hotwords as well, which shares this one's model and threads."""
+        other = copy(self)
+        other.hotwords = self._normalised([*self.hotwords, *hotwords])
+        if other.hotwords != self.hotwords:
+            other.search = self._make_search(other.hotwords)
+        return other
 
     def listen(self, blocks: Iterable[Samples], *, live: bool = False) -> Iterator[LogProbs]:
         windows, workers = (LIVE, Workers(1)) if live else (FOR_FILES, self.workers)
@@ -87,23 +102,30 @@ class Pipeline:
         return Transcript(tuple(self.stream(clock, alternatives=alternatives)), clock.seconds)
 
     def _hypotheses(self, log_probs: LogProbs, n_best: int) -> list[Hypothesis]:
-        if self.search:
-            return self.search(log_probs, self.folder.search, n_best=n_best)
-        return [greedy(log_probs, self.folder.heads["letters"])]
+        weights = self.folder.search
+        if not self.search:
+            return [greedy(log_probs, self.folder.heads["letters"])]
+        if not self.judge:
+            return self.search(log_probs, weights, n_best=n_best)
+        best = self.search(log_probs, weights, n_best=max(n_best, N_BEST))
+        return reranked(best, opinions(self.judge, best), weights.rescore_weight)[:n_best]
 
-    def _checked(self, hotwords: Sequence[str], threads: int | None) -> list[str]:
-        """Refuses options that do not fit together, and returns the hotwords normalised."""
+    def _check(self, threads: int | None = None, *, needs_beam: bool) -> None:
+        """Refuses options that do not fit together."""
         if self.decoder not in DECODERS or self.engine not in ENGINES:
             raise UsageError("the decoder is beam or greedy, and the engine onnx or torch")
         if threads is not None and threads < 1:
             raise UsageError(f"threads must be at least 1, not {threads}")
-        if (self.decoder == "beam" or hotwords) and not self.folder.has(LANGUAGE_MODEL):
+        if (self.decoder == "beam" or needs_beam) and not self.folder.has(LANGUAGE_MODEL):
             raise UsageError(
                 f"{self.folder.name} has no language model, which beam search and hotwords need; "
                 "`asr lm build` adds one"
             )
-        if hotwords and self.decoder == "greedy":
-            raise UsageError("hotwords need the beam decoder, not greedy")
+        if needs_beam and self.decoder == "greedy":
+            raise UsageError("hotwords and rescoring need the beam decoder, not greedy")
+
+    def _normalised(self, hotwords: Sequence[str]) -> list[str]:
+        self._check(needs_beam=bool(hotwords))
         given = [hotwords] if isinstance(hotwords, str) else hotwords
         normalised = {normalise(phrase, self.folder.language): phrase for phrase in given}
         if "" in normalised:

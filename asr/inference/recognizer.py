@@ -23,6 +23,7 @@ class Recognizer:
         engine: "onnx" or "torch". By default onnx.
         threads: How many cores to use. By default all.
         hotwords: Names and phrases to make likelier.
+        rescore: Whether the model's character LSTM picks among the best texts.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class Recognizer:
         engine: str | None = None,
         threads: int | None = None,
         hotwords: Sequence[str] = (),
+        rescore: bool = False,
     ) -> None:
         self._pipeline = Pipeline(
             ModelFolder.open(model),
@@ -40,6 +42,7 @@ class Recognizer:
             engine=engine,
             threads=threads,
             hotwords=hotwords,
+            rescore=rescore,
         )
 
     def transcribe(

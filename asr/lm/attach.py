@@ -7,7 +7,16 @@ from pathlib import Path
 
 from asr.errors import InputError
 from asr.files import replacing
-from asr.folder import CARD, CONFIG, GRAPH, LANGUAGE_MODEL, TRAINED_ON, WEIGHTS, ModelFolder
+from asr.folder import (
+    CARD,
+    CHARACTER_MODEL,
+    CONFIG,
+    GRAPH,
+    LANGUAGE_MODEL,
+    TRAINED_ON,
+    WEIGHTS,
+    ModelFolder,
+)
 from asr.lm.lexicon import lexicon_for
 from asr.lm.store import LanguageModel
 
@@ -29,12 +38,17 @@ def require_sayable(lm: LanguageModel, folder: ModelFolder) -> None:
         raise InputError(f"{lm.description}: none of its words is in the model's alphabet")
 
 
-def attach(lm: LanguageModel, source: ModelFolder, target: ModelFolder) -> None:
-    require_sayable(lm, source)
-    for name in (WEIGHTS, GRAPH, TRAINED_ON, CARD):
+def copy_model(source: ModelFolder, target: ModelFolder) -> None:
+    """All that the target lacks but the config, which comes last and makes it a model folder."""
+    for name in (WEIGHTS, GRAPH, LANGUAGE_MODEL, CHARACTER_MODEL, TRAINED_ON, CARD):
         if source.has(name) and not target.has(name):
             with replacing(target.path / name) as partial:
                 shutil.copyfile(source.file(name), partial)
+
+
+def attach(lm: LanguageModel, source: ModelFolder, target: ModelFolder) -> None:
+    require_sayable(lm, source)
+    copy_model(source, target)
     lm.save(target.path / LANGUAGE_MODEL)
     target.write_card_section(
         "Beam search",

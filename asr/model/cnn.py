@@ -26,7 +26,7 @@ class ConvBlock(nn.Module):
         return x + self.dropout(self.project(F.silu(y)))
 
 
-class FrontEnd(nn.Module):
+class CNN(nn.Module):
     """Two strided convolutions, then residual blocks.
 
     Padding is set to zero before every convolution, so a clip's last frames see the same zeros

@@ -9,12 +9,11 @@ from pathlib import Path
 
 import onnx
 import torch
-import torch.nn.functional as F
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
 
-from asr.config import HOP, SAMPLE_RATE
-from asr.model.features import WINDOW, Features
+from asr.config import SAMPLE_RATE
+from asr.model.filterbanks import WINDOW, MelFilterbank, paired_power
 from asr.model.network import Network
 
 
@@ -30,29 +29,26 @@ class ConvSpectrogram(nn.Module):
 
     def forward(self, waves: Tensor) -> Tensor:
         """(batch, samples) -> (batch, frequencies, frames)"""
-        parts = F.conv1d(waves[:, None], self.kernel, stride=HOP, padding=WINDOW // 2)
-        squares = parts * parts
-        return squares[:, : WINDOW // 2 + 1] + squares[:, WINDOW // 2 + 1 :]
+        return paired_power(waves, self.kernel)
 
 
 class OneClip(nn.Module):
-    """(samples,) -> each head's (frames, units): what both engines run."""
+    """(samples,) -> each head's (frames, units)"""
 
-    def __init__(self, features: Features, network: Network) -> None:
+    def __init__(self, network: Network) -> None:
         super().__init__()
-        self.features = features
         self.network = network
 
     def forward(self, wave: Tensor) -> tuple[Tensor, ...]:
         samples = torch.full((1,), wave.shape[0], dtype=torch.long)  # len() would be traced fixed
-        log_probs, _ = self.network(*self.features(wave[None], samples))
+        log_probs, _ = self.network(*self.network.features(wave[None], samples))
         return tuple(head[0] for head in log_probs.values())
 
 
-def export(network: Network, mels: int, path: Path, *, int8: bool = True) -> None:
-    features = Features(mels)
-    features.spectrogram = ConvSpectrogram()
-    module = OneClip(features, copy.deepcopy(network)).cpu().eval()
+def export(network: Network, path: Path, *, int8: bool = True) -> None:
+    module = OneClip(copy.deepcopy(network)).cpu().eval()
+    if isinstance(filterbank := module.network.features.filterbank, MelFilterbank):
+        filterbank.spectrogram = ConvSpectrogram()
     heads = list(network.heads)
     buffer = io.BytesIO()
     with warnings.catch_warnings():
@@ -77,7 +73,7 @@ def export(network: Network, mels: int, path: Path, *, int8: bool = True) -> Non
             Path(scratch, "float.onnx"),
             path,
             op_types_to_quantize=["LSTM", "MatMul"],
-            nodes_to_exclude=[n.name for n in graph.graph.node if n.name.startswith("/features")],
+            nodes_to_exclude=[n.name for n in graph.graph.node if "/features/" in n.name],
             per_channel=True,
             reduce_range=True,  # CPUs without VNNI overflow on full 8-bit products
             weight_type=QuantType.QInt8,

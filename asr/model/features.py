@@ -4,12 +4,11 @@ import math
 
 import torch
 import torch.nn.functional as F
-import torchaudio
 from torch import Tensor, nn
 
-from asr.config import HOP, SAMPLE_RATE
+from asr.config import HOP, ModelConfig
+from asr.model.filterbanks import FILTERBANKS
 
-WINDOW = 400  # samples in one Fourier transform: 25 ms
 POWER_FLOOR = 1e-10  # keeps the logarithm of digital silence finite
 REACH = 200  # frames on each side that a frame is normalised against: 2 s
 DYNAMIC_RANGE = 70 * math.log(10) / 10  # 70 dB, in nats
@@ -21,20 +20,6 @@ def frame_mask(lengths: Tensor, frames: int) -> Tensor:
     return torch.arange(frames, device=lengths.device) < lengths[:, None]
 
 
-class PowerSpectrogram(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        # Zero padding, unlike the default reflection, is what a clip also meets in a batch.
-        self.stft = torchaudio.transforms.Spectrogram(
-            WINDOW, hop_length=HOP, pad_mode="constant", power=None
-        )
-
-    def forward(self, waves: Tensor) -> Tensor:
-        """(batch, samples) -> (batch, frequencies, frames)"""
-        z = self.stft(waves)
-        return z.real.square() + z.imag.square()  # `power=2` would take a slow square root first
-
-
 class Features(nn.Module):
     """Log-mels, each band normalised by its mean and variance over the nearest four seconds.
 
@@ -42,18 +27,13 @@ class Features(nn.Module):
     where a long file was cut into windows.
     """
 
-    def __init__(self, mels: int) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.spectrogram: nn.Module = PowerSpectrogram()
-        self.mel_scale = torchaudio.transforms.MelScale(mels, SAMPLE_RATE, n_stft=WINDOW // 2 + 1)
-
-    def log_mel(self, waves: Tensor) -> Tensor:
-        """(batch, samples) -> (batch, mels, frames)"""
-        return torch.log(self.mel_scale(self.spectrogram(waves)).clamp(min=POWER_FLOOR))
+        self.filterbank = FILTERBANKS[config.front_end](config.mels)
 
     def forward(self, waves: Tensor, samples: Tensor) -> tuple[Tensor, Tensor]:
         """(batch, samples), (batch,) -> (batch, mels, frames) that is zero in padding, (batch,)"""
-        x = self.log_mel(waves)
+        x = torch.log(self.filterbank(waves).clamp(min=POWER_FLOOR))
         lengths = samples // HOP + 1
         inside = frame_mask(lengths, x.shape[2])[:, None]
 

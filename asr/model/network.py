@@ -5,18 +5,20 @@ from collections.abc import Mapping, Sequence
 from torch import Tensor, nn
 
 from asr.config import ModelConfig
-from asr.model.cnn import FrontEnd
+from asr.model.cnn import CNN
+from asr.model.features import Features
 from asr.model.recurrent import RecurrentBlock
 
 
 class Network(nn.Module):
+    """Used as `network(*network.features(waves, samples))`; training augments between the two."""
+
     def __init__(self, config: ModelConfig, heads: Mapping[str, Sequence[str]]) -> None:
         super().__init__()
-        self.cnn = FrontEnd(config)
-        self.encoder = nn.ModuleList(
-            RecurrentBlock(config.width, config.hidden, config.dropout)
-            for _ in range(config.layers)
-        )
+        self.features = Features(config)
+        self.cnn = CNN(config)
+        layers = 0 if config.cell == "none" else config.layers
+        self.encoder = nn.ModuleList(RecurrentBlock(config) for _ in range(layers))
         self.norm = nn.LayerNorm(config.width)
         self.heads = nn.ModuleDict(
             {name: nn.Linear(config.width, len(units)) for name, units in heads.items()}

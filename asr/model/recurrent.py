@@ -1,7 +1,11 @@
-"""The recurrent encoder: residual bidirectional LSTMs that are exact under padding."""
+"""The recurrent encoder: residual LSTMs, or simpler cells, that are exact under padding."""
 
 import torch
 from torch import Tensor, nn
+
+from asr.config import ModelConfig
+
+CELLS = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 
 
 def reverse(x: Tensor, lengths: Tensor) -> Tensor:
@@ -13,35 +17,41 @@ def reverse(x: Tensor, lengths: Tensor) -> Tensor:
     return x.reshape(-1, width).index_select(0, rows.flatten()).reshape(batch, frames, width)
 
 
-class BiLSTM(nn.Module):
+class Recurrent(nn.Module):
     """What `nn.LSTM(bidirectional=True)` computes on packed sequences, without packing.
 
     Packed sequences miss the CPU's fused LSTM kernel. Two one-way LSTMs use it, and neither reads
     padding before speech, because the second gets each clip reversed within its own length.
     """
 
-    def __init__(self, width: int, hidden: int) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.forwards = nn.LSTM(width, hidden, batch_first=True)
-        self.backwards = nn.LSTM(width, hidden, batch_first=True)
+
+        def one_way() -> nn.RNNBase:
+            return CELLS[config.cell](config.width, config.hidden, batch_first=True)
+
+        self.forwards = one_way()
+        self.backwards = one_way() if config.bidirectional else None
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        """(batch, frames, width), (batch,) -> (batch, frames, 2 * hidden)"""
+        """(batch, frames, width), (batch,) -> (batch, frames, directions * hidden)"""
         past, _ = self.forwards(x)
+        if self.backwards is None:
+            return past
         future, _ = self.backwards(reverse(x, lengths))
         return torch.cat([past, reverse(future, lengths)], dim=2)
 
 
 class RecurrentBlock(nn.Module):
-    """x + project(BiLSTM(norm(x)))"""
+    """x + project(recurrent(norm(x)))"""
 
-    def __init__(self, width: int, hidden: int, dropout: float) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(width)
-        self.lstm = BiLSTM(width, hidden)
-        self.project = nn.Linear(2 * hidden, width)
-        self.dropout = nn.Dropout(dropout)
+        self.norm = nn.LayerNorm(config.width)
+        self.recurrent = Recurrent(config)
+        self.project = nn.Linear((1 + config.bidirectional) * config.hidden, config.width)
+        self.dropout = nn.Dropout(config.dropout)
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         """(batch, frames, width), (batch,) -> (batch, frames, width)"""
-        return x + self.dropout(self.project(self.lstm(self.norm(x), lengths)))
+        return x + self.dropout(self.project(self.recurrent(self.norm(x), lengths)))

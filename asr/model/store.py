@@ -35,7 +35,7 @@ def save_network(network: Network, folder: ModelFolder) -> None:
         weights.write_bytes(save(halves))
         logging.disable(logging.WARNING)  # the quantiser gives advice through the root logger
         try:
-            export(rounded, folder.network.mels, graph)
+            export(rounded, graph)
         finally:
             logging.disable(logging.NOTSET)
     folder.write_config()

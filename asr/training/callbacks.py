@@ -36,7 +36,7 @@ class Bookkeeper(pl.Callback):
         self.module = module
         self.progress = module.progress
         self.watchers: list[Watcher] = []
-        self.losses: list[float] = []  # of the steps since the last row of the log
+        self.steps: list[tuple[float, float, bool]] = []  # since the last row of the log
         self.loss = self.frames = 0.0  # of this step's batches so far
         self.signal = 0
         self.handlers: dict[int, Any] = {}
@@ -70,10 +70,12 @@ class Bookkeeper(pl.Callback):
         progress.seconds = seconds
         progress.audio_seconds += frames * HOP / SAMPLE_RATE
         progress.watch_clock(config)
-        self.losses.append(loss)
+        norm = self.module.gradient_norm
+        self.steps.append((loss, norm, 0 < config.optim.clip < norm))
         if progress.step % LOG_STEPS == 0 or progress.finished:
-            self._record(trainer, loss=fmean(self.losses), lr=rate)
-            self.losses = []
+            mean_loss, mean_norm, clipped = map(fmean, zip(*self.steps, strict=True))
+            self._record(trainer, loss=mean_loss, lr=rate, grad_norm=mean_norm, clipped=clipped)
+            self.steps = []
         for watcher in self.watchers:
             watcher.stepped(loss)
         if signals:

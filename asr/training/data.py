@@ -3,6 +3,7 @@
 import logging
 import signal
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -132,12 +133,19 @@ class BatchesToValidation:
 
 class SpeechData(pl.LightningDataModule):
     def __init__(
-        self, clips: Selection, labeller: Labeller, config: TrainConfig, progress: Progress
+        self,
+        clips: Selection,
+        labeller: Labeller,
+        features: Features,
+        config: TrainConfig,
+        progress: Progress,
     ) -> None:
         super().__init__()
         self.config = config
         self.progress = progress
-        self.features = Features(config.model.mels)
+        self.features = features
+        learnt = config.model.front_end == "waveform"  # such bands are in no order, so cannot warp
+        self.augment = replace(config.augment, warp=0.0) if learnt else config.augment
         self.train_batches = Batches(clips.train, labeller, config, augment=True)
         self.val_batches = Batches(clips.val, labeller, config, augment=False)
 
@@ -161,10 +169,10 @@ class SpeechData(pl.LightningDataModule):
         return self.to_features(batch, augment=self.trainer.training)
 
     def to_features(self, batch: Batch, *, augment: bool) -> Batch:
-        inputs, lengths = self.features.to(batch.inputs.device)(batch.inputs, batch.lengths)
+        inputs, lengths = self.features(batch.inputs, batch.lengths)
         if augment:
             torch.manual_seed(batch.seed)
-            inputs, lengths = augment_spectrograms(inputs, lengths, self.config.augment)
+            inputs, lengths = augment_spectrograms(inputs, lengths, self.augment)
         return batch._replace(inputs=inputs, lengths=lengths)
 
     def _loader(self, batches: Batches, numbers: Any) -> DataLoader[Batch]:

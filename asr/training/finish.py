@@ -75,7 +75,7 @@ def write_card(
     validation = ", ".join(Path(name).name for name in config.val) or "held out from training"
     folder.write_card_section(
         "Training",
-        f"A CNN, {config.model.layers} bidirectional LSTM layers and CTC, for the language "
+        f"This is {config.model} and CTC, for the language "
         f"`{config.language}`, trained from {start}.\n\n"
         f"| corpus | hours |\n| --- | --- |\n{corpora}\n"
         f"- Training data: {describe(clips.train)}.\n"

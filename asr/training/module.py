@@ -58,6 +58,11 @@ class CTCModule(pl.LightningModule):
         log_probs, frames = self.network(batch.inputs, batch.lengths)
         return ctc_loss(log_probs, frames, batch.targets)
 
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        """Lightning clips after this."""
+        gradients = [weight.grad for weight in self.parameters() if weight.grad is not None]
+        self.gradient_norm = float(torch.nn.utils.get_total_norm(gradients))
+
     def on_validation_start(self) -> None:
         self.val_counts = Counts()
         self.val_nats = 0.0

@@ -1,11 +1,8 @@
 """A training run from start to end."""
 
 import logging
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
@@ -20,14 +17,14 @@ from asr.training.checkpoint import Checkpoint
 from asr.training.curves import draw_curves, write_metrics
 from asr.training.data import Labeller, SpeechData
 from asr.training.finish import choose_language_model, finish, write_card
-from asr.training.hardware import describe_hardware, fastest_safe_precision, keep_freed_memory
+from asr.training.hardware import describe_hardware
 from asr.training.loggers import make_loggers
 from asr.training.module import CTCModule
 from asr.training.progress import Progress
-from asr.training.ranks import trainer_options
 from asr.training.run_folder import RunFolder
 from asr.training.selection import describe, select
 from asr.training.start import inherit, plan_folder
+from asr.training.trainer import lightning_quiet, make_trainer
 
 log = logging.getLogger(__name__)
 
@@ -37,21 +34,8 @@ def train(config: TrainConfig, files: RunFolder, *, resume: bool) -> list[str]:
 
     Every rank runs this. Only the first writes files, prints, and returns any lines.
     """
-    keep_freed_memory()
-    precision: Any = fastest_safe_precision() if config.precision == "auto" else config.precision
-    with _lightning_quiet():
-        trainer = pl.Trainer(
-            **trainer_options(config.devices),
-            precision=precision,
-            max_epochs=-1,
-            accumulate_grad_batches=config.optim.accumulate,
-            gradient_clip_val=config.optim.clip,
-            num_sanity_val_steps=0,
-            logger=make_loggers(config, files) or False,
-            enable_checkpointing=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-        )
+    with lightning_quiet():
+        trainer = make_trainer(config, logger=make_loggers(config, files) or False)
         if not trainer.is_global_zero:
             logging.getLogger("asr").setLevel(logging.ERROR)
         with files.claimed(resume=resume) if trainer.is_global_zero else nullcontext():
@@ -89,7 +73,7 @@ class Run:
         elif self.base:
             inherit(self.module.network, heads, self.base)
         labeller = Labeller.for_clips(heads, [*clips.train, *clips.val])
-        self.data = SpeechData(clips, labeller, config, self.progress)
+        self.data = SpeechData(clips, labeller, self.module.network.features, config, self.progress)
         if not self.folder.has(WEIGHTS):
             self.progress.best = {}
         # One that is there already stays: the user may have built it since the run began.
@@ -162,13 +146,3 @@ class Run:
             log.warning(
                 "%d validation clips are also trained on, so scores will be too good", shared
             )
-
-
-@contextmanager
-def _lightning_quiet() -> Iterator[None]:
-    """Lightning's tips and its warnings about loader workers are not for our users to act on."""
-    logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
-    logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
-        yield

@@ -1,0 +1,37 @@
+"""Draw what the network does with a clip: spectrogram, CNN, LSTM gates, posteriors and words."""
+
+import logging
+
+from asr import audio
+from asr.cli.options import Parser, add_model, picture_file
+from asr.config import SAMPLE_RATE
+from asr.errors import InputError, UsageError
+from asr.folder import ModelFolder
+
+SHORTEST, LONGEST = 0.1, 30  # seconds
+
+log = logging.getLogger(__name__)
+
+
+def run(arguments: list[str]) -> int:
+    parser = Parser("asr inspect", __doc__)
+    parser.add_argument("audio", metavar="AUDIO", help=f"a clip of at most {LONGEST} s")
+    parser.add_argument("--out", type=picture_file, required=True, metavar="FILE.png")
+    parser.add_argument("--layer", type=int, default=1, metavar="N", help="the LSTM layer to show")
+    add_model(parser)
+    args = parser.parse_args(arguments)
+
+    folder = ModelFolder.open(args.model)
+    if not 1 <= args.layer <= folder.network.layers:
+        raise UsageError(f"--layer must be from 1 to {folder.network.layers}, not {args.layer}")
+    wave = audio.read(args.audio, seconds=LONGEST + 1)
+    if not SHORTEST <= len(wave) / SAMPLE_RATE <= LONGEST:
+        raise InputError(f"{args.audio}: a picture holds a clip of {SHORTEST} to {LONGEST} s")
+    log.info("Model: %s", folder.name)
+
+    from asr.inspection.clip import draw_clip  # torch and librosa are slow, so mistakes come first
+    from asr.pictures import save_figure
+
+    save_figure(draw_clip(folder, wave, args.layer), args.out)
+    print(args.out)
+    return 0

@@ -1,0 +1,139 @@
+"""One clip's way through the network, stage under stage on one time axis."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import librosa
+import numpy as np
+import torch
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from torch import Tensor, nn
+
+from asr.audio import Samples
+from asr.config import FRAME_RATE, HOP, SAMPLE_RATE
+from asr.decoding.paths import LogProbs
+from asr.folder import ModelFolder
+from asr.inference.pipeline import Pipeline
+from asr.inspection.gates import unroll
+from asr.model.filterbanks import WINDOW
+from asr.model.network import Network
+from asr.model.recurrent import RecurrentBlock
+from asr.model.store import load_network
+from asr.pictures import BLUE
+from asr.text.units import BLANK, BOUNDARY
+from asr.transcript import Word
+
+UNITS = 48  # rows of a panel; more would be thinner than a pixel
+
+
+class Panel(NamedTuple):
+    title: str
+    values: Tensor  # (frames, units)
+    is_gate: bool = False
+
+
+def draw_clip(folder: ModelFolder, wave: Samples, layer: int) -> Figure:
+    """`layer` counts the recurrent layers from 1. Its forward direction is shown."""
+    pipeline = Pipeline(folder)
+    panels, log_probs = look_inside(load_network(folder), wave, layer)
+    seconds = len(wave) / SAMPLE_RATE
+    heights = [1.4] + [1.0] * len(panels) + [1.0, 0.55]
+    figure = Figure(figsize=(max(11, 2.4 * seconds), 1.45 * sum(heights)), layout="constrained")
+    first, *middle, posteriors, last = figure.subplots(
+        len(heights), sharex=True, height_ratios=heights
+    )
+    _spectrogram(first, wave)
+    for axes, panel in zip(middle, panels, strict=True):
+        _panel(axes, panel)
+    _posteriors(posteriors, log_probs[pipeline.head], folder.heads[pipeline.head], pipeline.head)
+    _words(last, pipeline.transcribe([wave]).words, pipeline.decoder)
+    last.set(xlabel="time (s)", xlim=(0, seconds))
+    return figure
+
+
+@torch.no_grad()
+def look_inside(
+    network: Network, wave: Samples, layer: int
+) -> tuple[list[Panel], dict[str, LogProbs]]:
+    """Runs the network as it always runs, with hooks that watch what passes."""
+    panels: list[Panel] = []
+
+    def after_cnn(_: nn.Module, __: Any, output: tuple[Tensor, Tensor]) -> None:
+        x = output[0][0]
+        panels.append(Panel("1D CNN: features, each less its mean", x - x.mean(0)))
+
+    def after_cell(cell: nn.Module, inputs: tuple[Tensor], output: tuple[Tensor, Any]) -> None:
+        name = f"{type(cell).__name__} layer {layer}"
+        if not isinstance(cell, nn.LSTM):
+            panels.append(Panel(f"{name}: hidden state", output[0][0]))
+            return
+        gates = unroll(cell, inputs[0][0])
+        panels.append(Panel(f"{name}: forget gate (1 keeps the memory)", gates.forget, True))
+        panels.append(Panel(f"{name}: input gate (1 writes to it)", gates.input, True))
+        panels.append(Panel(f"{name}: output gate (1 shows it)", gates.output, True))
+        panels.append(Panel(f"{name}: cell state (the memory)", gates.cell))
+
+    hooks = [network.cnn.register_forward_hook(after_cnn)]
+    for block in list(network.encoder)[layer - 1 : layer]:
+        assert isinstance(block, RecurrentBlock)
+        hooks.append(block.recurrent.forwards.register_forward_hook(after_cell))
+    log_probs, _ = network(*network.features(torch.tensor(wave[None]), torch.tensor([len(wave)])))
+    for hook in hooks:
+        hook.remove()
+    return panels, {head: values[0].numpy() for head, values in log_probs.items()}
+
+
+def _spectrogram(axes: Axes, wave: Samples) -> None:
+    power = librosa.feature.melspectrogram(
+        y=wave, sr=SAMPLE_RATE, n_fft=WINDOW, hop_length=HOP, n_mels=64, htk=True, norm=None
+    )
+    decibels = librosa.power_to_db(power, ref=np.max, top_db=70)
+    _image(axes, decibels, SAMPLE_RATE / HOP, "dB", cmap="magma")
+    kilohertz = np.array([0.5, 1, 2, 4, 8])
+    mels = librosa.hz_to_mel(1000 * kilohertz, htk=True)
+    axes.set_yticks(len(power) * mels / mels[-1], [f"{value:g}" for value in kilohertz])
+    axes.set_ylabel("kHz")
+    axes.set_title("Log-mel spectrogram", loc="left")
+
+
+def _panel(axes: Axes, panel: Panel) -> None:
+    values = panel.values[:, :UNITS].T.numpy()
+    if panel.is_gate:
+        _image(axes, values, FRAME_RATE, "open", cmap="cividis", vmin=0, vmax=1)
+    else:
+        limit = float(np.percentile(np.abs(values), 98)) or 1.0
+        _image(axes, values, FRAME_RATE, "value", cmap="RdBu_r", vmin=-limit, vmax=limit)
+    axes.set_ylabel(f"unit (of {panel.values.shape[1]})")
+    axes.set_title(panel.title, loc="left")
+
+
+def _image(axes: Axes, rows: Any, rate: float, unit: str, **colours: Any) -> None:
+    extent = (0.0, rows.shape[1] / rate, 0.0, len(rows))
+    image = axes.imshow(
+        rows, origin="lower", aspect="auto", extent=extent, interpolation="nearest", **colours
+    )
+    axes.figure.colorbar(image, axes.inset_axes((1.01, 0, 0.012, 1)), label=unit)
+
+
+def _posteriors(axes: Axes, log_probs: LogProbs, units: Sequence[str], head: str) -> None:
+    probs, times = np.exp(log_probs), (np.arange(len(log_probs)) + 0.5) / FRAME_RATE
+    axes.bar(times, probs[:, BOUNDARY:].max(1), 0.9 / FRAME_RATE, color=BLUE)
+    axes.plot(times, probs[:, BLANK], ":", color="0.3", drawstyle="steps-mid")
+    path = probs.argmax(1)
+    for frame in np.flatnonzero((np.diff(path, prepend=BLANK) != 0) & (path != BLANK)):
+        name = units[path[frame]].replace(" ", "|")
+        turn = 90 * (head == "phones")
+        axes.text(times[frame], 1.05, name, ha="center", va="bottom", size=8, rotation=turn)
+    axes.set(ylabel="probability", ylim=(0, 1.4), yticks=[0, 0.5, 1])
+    title = f"CTC posteriors: the likeliest of the {head} (bars; | parts words), and blank (dots)"
+    axes.set_title(title, loc="left")
+
+
+def _words(axes: Axes, words: list[Word], decoder: str) -> None:
+    for number, word in enumerate(words):
+        axes.barh(0.1, word.end - word.start, 0.14, word.start, color=BLUE)
+        middle, row = (word.start + word.end) / 2, 0.25 + 0.35 * (number % 2)
+        axes.text(middle, row, word.word, ha="center", parse_math=False)
+    axes.set(ylim=(0, 1), yticks=[])
+    axes.set_title(f"Words, by {decoder} search", loc="left")
