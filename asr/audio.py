@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from queue import Queue
@@ -29,8 +30,26 @@ _EXTENSIONS = (
     "mpeg mpg mts oga ogg ogv opus sph spx ts w64 wav wave webm wma wmv wv"
 )
 MEDIA_SUFFIXES = frozenset(f".{extension}" for extension in _EXTENSIONS.split())
+# FFmpeg's readers of those files. None of them is a playlist or a script, which names other files.
+_SELF_CONTAINED = (
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,ogg,w64,"
+    "wav,wv"
+)
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Upload:
+    """Bytes from a stranger. Reading them opens no other file or address, whatever they say."""
+
+    file: BinaryIO
+
+    def __str__(self) -> str:
+        return "the upload"
+
+
+Source = str | Path | Upload
 
 
 def find_media(folder: Path) -> list[Path]:
@@ -38,7 +57,7 @@ def find_media(folder: Path) -> list[Path]:
     return [path for path in files_below(folder) if path.suffix.lower() in MEDIA_SUFFIXES]
 
 
-def read_blocks(source: str | Path, start: float = 0.0) -> Iterator[Samples]:
+def read_blocks(source: Source, start: float = 0.0) -> Iterator[Samples]:
     """The first sound track of a file, or of standard input for "-", from `start` seconds on."""
     with _open(source) as container:
         frames = _decode(container, source, start)
@@ -107,9 +126,9 @@ def write(
         container.mux([*stream.encode(_mono(wave, SAMPLE_RATE)), *stream.encode()])
 
 
-def declared_seconds(path: str | Path) -> float | None:
+def declared_seconds(source: Source) -> float | None:
     """The length that a file's header states, if it states one."""
-    with _open(path) as container:
+    with _open(source) as container:
         return _declared(container)
 
 
@@ -132,16 +151,20 @@ def measure(path: Path) -> float:
 
 
 @contextmanager
-def _open(source: str | Path) -> Iterator[InputContainer]:
+def _open(source: Source) -> Iterator[InputContainer]:
     # With the protocol spelt out, a name such as "http:take 2.wav" is still only a file's name.
     piped = source == STDIN
-    url = "pipe:0" if piped else f"file:{source}"
+    opened: str | BinaryIO = "pipe:0" if piped else f"file:{source}"
     options = {"protocol_whitelist": "pipe" if piped else "file"}
     options["max_probe_packets"] = "4"  # or searching a WAV for hidden DTS outlasts decoding it
     if piped:  # by default FFmpeg would listen to five seconds of a live stream before it starts
         options |= {"probesize": "4096", "analyzeduration": "100000"}
+    if isinstance(source, Upload):
+        opened = source.file
+        opened.seek(0)
+        options |= {"protocol_whitelist": "none", "format_whitelist": _SELF_CONTAINED}
     try:
-        with av.open(url, options=options, metadata_errors="ignore") as container:
+        with av.open(opened, "r", options=options, metadata_errors="ignore") as container:
             if not container.streams.audio:
                 raise InputError(f"{source}: there is no sound track")
             yield container
@@ -181,7 +204,7 @@ def _with_gaps(
         yield frame
 
 
-def _decode(container: InputContainer, source: str | Path, start: float) -> Iterator[av.AudioFrame]:
+def _decode(container: InputContainer, source: Source, start: float) -> Iterator[av.AudioFrame]:
     stream = container.streams.audio[0]
     stream.codec_context.thread_count = 1
     if start > 0.5 and stream.time_base:

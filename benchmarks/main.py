@@ -27,6 +27,7 @@ BENCHMARKS = {
     "startup": "speed.startup",
     "length": "speed.length",
     "peers": "speed.peers",
+    "serve": "serving.load",
 }
 
 

@@ -6,7 +6,7 @@ from helpers import CLIP, EXAMPLES, SAID, write_manifest, write_media
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asr.evaluation.scores import Counts, count_errors, score
+from asr.evaluation.scores import Counts, count_errors, difference, score
 
 SENTENCES = st.lists(st.sampled_from(["a", "b", "cd"]), max_size=6).map(" ".join)
 
@@ -92,3 +92,33 @@ def test_the_bundled_model_on_real_speech(real_clips, cli, tmp_path):
     assert greedy["cer"] < 0.25
     assert beam["wer"] < 0.6 * greedy["wer"]
     assert beam["wer_interval"][0] < beam["wer"] < beam["wer_interval"][1]
+
+
+def test_a_small_but_steady_difference_is_real_and_a_scattered_one_is_not():
+    first = [Counts(substitutions=n % 17, words=20) for n in range(200)]
+    steady = [Counts(c.substitutions + (n % 10 == 0), words=20) for n, c in enumerate(first)]
+    assert score(first).wer_interval[1] > score(steady).counts.wer  # unpaired, it would be lost
+    assert difference(first, steady).is_real
+    assert difference(first, steady).wer == pytest.approx(0.005)
+    assert not difference(first, steady[::-1]).is_real
+    assert not difference(first, first).is_real
+    assert not difference(first[:1], steady[:1]).is_real
+
+
+def test_two_models_are_compared_on_the_same_clips(cli, tiny_run):
+    both = ["--model", tiny_run, "--model", "bundled", "--decoder", "greedy"]
+    result = json.loads(cli("evaluate", "examples", *both, "--json").out)
+    assert (result["wer"], result["second"]["model"]) == (0, "bundled")
+    assert result["second"]["difference"] == result["second"]["wer"] > 0
+    assert "could be chance" in cli("evaluate", "examples", *both[:2], *both[:2]).out
+
+
+def test_the_report_counts_confusions_and_replaces_only_a_report(cli, tmp_path, tiny_run):
+    row = {"audio_filepath": str(CLIP), "text": SAID.replace("children", "cats"), "speaker": "<b>"}
+    manifest = write_manifest(tmp_path / "m.jsonl", [row, row])
+    for _ in range(2):
+        assert cli("evaluate", manifest, "--model", tiny_run, "--report", "r.html").status == 0
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "<bdi>cats</bdi> → <bdi>children</bdi></td><td>2</td>" in page
+    assert "<td>&lt;b&gt;</td><td>2</td><td>18</td>" in page
+    cli("evaluate", manifest, "--report", "m.jsonl").refused(2, "overwrite")

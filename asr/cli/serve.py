@@ -1,0 +1,62 @@
+"""Run an OpenAI-compatible transcription endpoint and a microphone page."""
+
+import logging
+import os
+import socket
+
+from asr import paths
+from asr.audio import read_blocks
+from asr.cli.options import Parser, add_decoding, add_model, open_pipeline
+from asr.errors import InputError, UsageError
+
+KEY_VARIABLE = "ASR_API_KEY"
+GRACE = 10  # seconds that requests get to finish after Ctrl-C
+
+log = logging.getLogger(__name__)
+
+
+def run(arguments: list[str]) -> int:
+    parser = Parser("asr serve", __doc__)
+    parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
+    parser.add_argument("--port", type=int, default=8000, metavar="N", help="default: %(default)s")
+    parser.add_argument(
+        "--api-key",
+        default=os.environ.get(KEY_VARIABLE),
+        metavar="KEY",
+        help=f"which clients must send; default: ${KEY_VARIABLE}, or none",
+    )
+    add_model(parser)
+    add_decoding(parser)
+    args = parser.parse_args(arguments)
+    if not 0 <= args.port <= 65535:
+        parser.error(f"--port must be between 0 and 65535, not {args.port}")
+    if args.api_key is not None and not args.api_key.strip():
+        parser.error(f"the API key is empty; give one, or neither --api-key nor ${KEY_VARIABLE}")
+    try:
+        import python_multipart  # noqa: F401  or every upload would fail
+        import uvicorn
+
+        from asr.serving.app import create_app
+        from asr.serving.limits import Limits
+    except ModuleNotFoundError as error:
+        raise UsageError(f'serving needs {error.name}: pip install ".[serve]"') from None
+
+    pipeline = open_pipeline(args.model, args)
+    with _listen(args.host, args.port) as listener:
+        pipeline.transcribe(read_blocks(paths.EXAMPLES / "hello.wav"))  # loads the compiled search
+        app = create_app(pipeline, Limits(), args.api_key and args.api_key.strip())
+        host = f"[{args.host}]" if listener.family == socket.AF_INET6 else args.host
+        log.info("Serving on http://%s:%d", host, listener.getsockname()[1])
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE)
+        uvicorn.Server(config).run([listener])
+    return 0
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise InputError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms
+    return listener

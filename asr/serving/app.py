@@ -1,0 +1,73 @@
+"""The server's routes."""
+
+import asyncio
+import secrets
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from asr.folder import CONFIG
+from asr.inference.pipeline import Pipeline
+from asr.serving.errors import Refusal, error_response
+from asr.serving.limits import FIELDS, Limits, bounded
+from asr.serving.protocol import read_order, respond
+from asr.serving.queue import Queue
+
+PAGE = Path(__file__).with_name("page")
+MODEL_ID = "asr"
+
+
+def create_app(pipeline: Pipeline, limits: Limits, api_key: str | None = None) -> FastAPI:
+    queue, language = Queue(pipeline, limits), pipeline.folder.language
+    created = int(pipeline.folder.file(CONFIG).stat().st_mtime)
+    served = {"id": MODEL_ID, "object": "model", "created": created, "owned_by": "local"}
+
+    async def require_key(request: Request) -> None:
+        scheme, _, key = request.headers.get("authorization", "").partition(" ")
+        fits = secrets.compare_digest(key.strip().encode("latin-1"), (api_key or "").encode())
+        if api_key and not (scheme.lower() == "bearer" and fits):
+            raise Refusal(401, "invalid_api_key", "the API key is missing or wrong")
+
+    api = APIRouter(prefix="/v1", dependencies=[Depends(require_key)])
+
+    @api.post("/audio/transcriptions")
+    async def transcriptions(request: Request) -> Response:
+        queue.require_room()  # but it takes no place yet, or a slow upload would keep others out
+        async with bounded(request, limits).form(max_files=1, max_part_size=FIELDS) as form:
+            order, abandoned = read_order(form, language), Event()
+            leaving = asyncio.ensure_future(request.receive())  # only a disconnection can follow
+            leaving.add_done_callback(lambda _: abandoned.set())
+            try:
+                return respond(await queue.transcribe(order, abandoned), order, language)
+            finally:
+                leaving.cancel()
+
+    @api.get("/models")
+    async def models() -> dict[str, Any]:
+        return {"object": "list", "data": [served]}
+
+    @api.get("/models/{name:path}")
+    async def model(name: str) -> dict[str, Any]:
+        return served | {"id": name}
+
+    # FastAPI's own docs pages would load scripts from other hosts.
+    app = FastAPI(openapi_url=None)
+    app.add_exception_handler(HTTPException, error_response)
+    app.add_exception_handler(Exception, error_response)
+    app.include_router(api)
+    app.mount("/page", StaticFiles(directory=PAGE))
+
+    @app.get("/health")
+    async def health() -> dict[str, Any]:
+        return {"status": "ok", "queue": queue.depth}
+
+    @app.get("/")
+    async def page() -> Response:
+        return FileResponse(PAGE / "index.html")
+
+    return app

@@ -1,0 +1,28 @@
+"""Refusals, in the shape that OpenAI's clients turn into exceptions."""
+
+from fastapi import Request
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+_TYPES = {429: "rate_limit_error", 500: "server_error"}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+
+
+class Refusal(HTTPException):
+    """`code` is for programs, and `param` names the field at fault."""
+
+    def __init__(self, status: int, code: str, message: str, param: str | None = None) -> None:
+        super().__init__(status, message, _HEADERS.get(status))
+        self.code, self.param = code, param
+
+
+async def error_response(_: Request, error: Exception) -> JSONResponse:
+    if not isinstance(error, HTTPException):
+        error = Refusal(500, "internal_error", "the server failed; its log says why")
+    body = {
+        "message": error.detail,
+        "type": _TYPES.get(error.status_code, "invalid_request_error"),
+        "param": getattr(error, "param", None),
+        "code": getattr(error, "code", None),
+    }
+    return JSONResponse({"error": body}, error.status_code, error.headers)

@@ -1,0 +1,45 @@
+"""What one request may cost, and the reading of an upload within that."""
+
+import asyncio
+from dataclasses import dataclass
+
+from fastapi import Request
+from starlette.types import Message
+
+from asr.serving.errors import Refusal
+
+FIELDS = 65_536  # bytes that a request may hold beside its file
+
+
+@dataclass(frozen=True)
+class Limits:
+    megabytes: float = 25  # of 2**20 bytes, as at OpenAI
+    minutes: float = 60
+    queue: int = 32  # requests that are waiting or being transcribed
+    stall_seconds: float = 30
+
+
+def bounded(request: Request, limits: Limits) -> Request:
+    """The same request, but its body is refused once it is too large or stops arriving."""
+    received = 0
+
+    def check(size: int) -> None:
+        if size > limits.megabytes * 2**20 + FIELDS:
+            message = f"the upload is larger than the limit of {limits.megabytes:g} MB"
+            raise Refusal(413, "file_too_large", message, "file")
+
+    async def receive() -> Message:
+        nonlocal received
+        try:
+            async with asyncio.timeout(limits.stall_seconds):
+                message = await request.receive()
+        except TimeoutError:
+            raise Refusal(408, "upload_stalled", "the upload stopped arriving") from None
+        if message["type"] == "http.disconnect":
+            raise Refusal(400, "abandoned", "the client left")
+        received += len(message.get("body", b""))
+        check(received)
+        return message
+
+    check(int(request.headers.get("content-length", 0)))
+    return Request(request.scope, receive)

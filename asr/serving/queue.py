@@ -1,0 +1,63 @@
+"""Uploads waiting their turn, and their transcription off the event loop."""
+
+import asyncio
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from threading import Event
+
+from asr.audio import Samples, Upload, declared_seconds, read_blocks
+from asr.config import SAMPLE_RATE
+from asr.errors import InputError, UsageError
+from asr.inference.pipeline import Pipeline
+from asr.serving.errors import Refusal
+from asr.serving.limits import Limits
+from asr.serving.protocol import Order
+from asr.transcript import Transcript
+
+PROMPTS_KEPT = 8  # each has a lexicon tree of its own, and clients tend to repeat theirs
+
+
+class Queue:
+    def __init__(self, pipeline: Pipeline, limits: Limits) -> None:
+        self.depth = 0
+        self._limits = limits
+        self._with_hotwords = lru_cache(PROMPTS_KEPT)(pipeline.with_hotwords)
+        self._pool = ThreadPoolExecutor(pipeline.workers.threads)
+
+    def require_room(self) -> None:
+        if self.depth >= self._limits.queue:
+            message = f"the queue is at its limit of {self._limits.queue} requests; try again soon"
+            raise Refusal(429, "queue_full", message)
+
+    async def transcribe(self, order: Order, abandoned: Event) -> Transcript:
+        self.require_room()
+        self.depth += 1
+        try:
+            return await asyncio.wrap_future(self._pool.submit(self._work, order, abandoned))
+        finally:
+            self.depth -= 1
+
+    def _work(self, order: Order, abandoned: Event) -> Transcript:
+        try:
+            pipeline = self._with_hotwords(order.hotwords)
+            return pipeline.transcribe(self._blocks(order.upload, abandoned))
+        except UsageError as error:
+            raise Refusal(400, "invalid_value", str(error), "prompt") from None
+        except InputError as error:
+            raise Refusal(400, "invalid_file", str(error), "file") from None
+
+    def _blocks(self, upload: Upload, abandoned: Event) -> Iterator[Samples]:
+        self._require_short(declared_seconds(upload) or 0.0)
+        samples = 0
+        for block in read_blocks(upload):
+            if abandoned.is_set():
+                raise Refusal(400, "abandoned", "the client left")
+            samples += len(block)
+            self._require_short(samples / SAMPLE_RATE)  # a header may say nothing, or lie
+            yield block
+
+    def _require_short(self, seconds: float) -> None:
+        if seconds > 60 * self._limits.minutes:
+            message = f"the audio is longer than the limit of {self._limits.minutes:g} minutes"
+            raise Refusal(413, "audio_too_long", message, "file")

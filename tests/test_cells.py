@@ -1,0 +1,123 @@
+"""The networks of the progression, and the pictures of what is inside them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from helpers import CLIP, MICRO, silence, write_media
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib.image import imread
+
+from asr import audio
+from asr.config import ModelConfig
+from asr.folder import ModelFolder
+from asr.inference.engines import ENGINES
+from asr.inspection.clip import draw_clip, look_inside
+from asr.inspection.gates import unroll
+from asr.inspection.gradients import NEEDED, gradient_sizes
+from asr.model.network import Network
+from asr.model.store import load_network
+from asr.training.progression import count_parameters, networks
+
+SMALL = ModelConfig(mels=16, width=16, conv_blocks=1, layers=1, hidden=8)
+HEADS = {"letters": tuple("_ abc")}
+VARIANTS = [
+    {"cell": "none"},
+    {"cell": "rnn", "bidirectional": False},
+    {"cell": "rnn"},
+    {"cell": "gru", "bidirectional": False},
+    {"cell": "gru"},
+    {"cell": "lstm", "bidirectional": False},
+    {"front_end": "waveform"},
+]
+
+
+@given(st.integers(0, 2**31), st.integers(1, 9), st.integers(1, 9), st.integers(1, 30))
+def test_the_textbook_equations_give_what_torchs_lstm_gives(seed, width, hidden, steps):
+    torch.manual_seed(seed)
+    lstm, inputs = torch.nn.LSTM(width, hidden), 3 * torch.randn(steps, width)
+    output, (_, cell) = lstm(inputs)
+    gates = unroll(lstm, inputs)
+    torch.testing.assert_close(gates.hidden, output)
+    torch.testing.assert_close(gates.cell[-1], cell[0])
+    torch.testing.assert_close(gates.output * gates.cell.tanh(), output)
+
+
+@pytest.mark.parametrize("variant", VARIANTS, ids=str)
+def test_each_variant_trains_exports_and_transcribes(cli, tmp_path, variant):
+    flags = [f"--model.{key}={value}" for key, value in variant.items()]
+    assert cli("train", *MICRO, *flags, "--max-steps", 3, "--out", "run").status == 0
+    folder = ModelFolder.open(tmp_path / "run")
+    assert variant.items() <= vars(folder.network).items()
+    exact, exported = ENGINES["torch"](folder), ENGINES["onnx"](folder)
+    for samples in (700, 16_000, 41_003):
+        wave = audio.read(CLIP)[:samples]
+        np.testing.assert_allclose(exported(wave, "letters"), exact(wave, "letters"), atol=0.15)
+    assert cli("transcribe", CLIP, "--model", "run").status == 0
+
+
+@pytest.mark.parametrize("variant", VARIANTS, ids=str)
+def test_padding_changes_nothing_in_any_variant(variant):
+    torch.manual_seed(0)
+    network, waves = Network(replace(SMALL, **variant), HEADS).eval(), torch.randn(2, 30_000)
+    waves[0, 9000:] = 0
+    batched, frames = network(*network.features(waves, torch.tensor([9000, 30_000])))
+    alone, _ = network(*network.features(waves[:1, :9000], torch.tensor([9000])))
+    torch.testing.assert_close(
+        batched["letters"][0, : frames[0]], alone["letters"][0], atol=1e-4, rtol=0
+    )
+
+
+def test_the_progressions_networks_are_of_one_size():
+    bilstm = ModelConfig(width=48, conv_blocks=1, layers=2, hidden=48)
+    sizes = {name: count_parameters(config) for name, config in networks(bilstm).items()}
+    del sizes["BiLSTM on the waveform"]  # the same network, behind its filters
+    assert max(sizes.values()) < 1.1 * min(sizes.values())
+
+
+def test_a_gradient_reaches_past_the_cnn_only_through_a_cell():
+    torch.manual_seed(0)
+    waves = [np.random.default_rng(0).normal(size=NEEDED).astype(np.float32)]
+    cnn, lstm = (
+        gradient_sizes(Network(replace(SMALL, cell=cell), HEADS), waves)
+        for cell in ("none", "lstm")
+    )
+    assert cnn[0] == lstm[0] == 1
+    assert cnn[3] > 0
+    assert not cnn[8:].any()
+    assert lstm[10] > lstm[40] > 0
+
+
+def test_the_progression_command_writes_its_table_and_plots(cli, tmp_path):
+    result = cli("progression", "--train", "examples", "--val", "examples", "--max-steps", 2)
+    assert result.status == 0, result.err
+    out = tmp_path / "runs/progression"
+    rows = [line.split(" | ") for line in (out / "table.md").read_text().splitlines()[2:]]
+    assert [row[0][2:] for row in rows] == list(networks(SMALL))
+    assert len({row[4] for row in rows}) == 6  # each its own loss
+    assert "grad_norm,clipped" in (out / "rnn/metrics.csv").read_text()
+    assert all(imread(out / name).std() > 0.05 for name in ("progression.png", "gradients.png"))
+
+
+def test_the_picture_shows_the_gates_and_words_of_this_clip(recognizer):
+    folder, wave = ModelFolder.open(None), audio.read(CLIP)
+    panels, log_probs = look_inside(load_network(folder), wave, 2)
+    assert [panel.is_gate for panel in panels] == [False, True, True, True, False]
+    assert {len(panel.values) for panel in panels} == {len(log_probs["phones"])}
+    figure = draw_clip(folder, wave, 2)
+    assert "layer 2: forget gate" in figure.axes[2].get_title("left")
+    np.testing.assert_allclose(figure.axes[2].images[0].get_array(), panels[1].values[:, :48].T)
+    words = [text.get_text() for text in figure.axes[-1].texts]
+    assert words == recognizer.transcribe(CLIP).text.split()
+
+
+def test_inspect_writes_a_picture_and_refuses_what_does_not_fit(cli, tmp_path):
+    quiet = write_media(tmp_path / "quiet.wav", silence(1))
+    assert cli("inspect", quiet, "--out", "new/clip.png").status == 0
+    assert imread(tmp_path / "new/clip.png").std() > 0.05
+    long = write_media(tmp_path / "long.wav", silence(31))
+    cli("inspect", long, "--out", "x.png").refused(1, "long.wav", "30 s")
+    cli("inspect", CLIP, "--out", CLIP).refused(2, ".png")
+    cli("inspect", CLIP, "--out", "x.png", "--layer", 9).refused(2, "--layer")

@@ -1,0 +1,259 @@
+import http.client
+import io
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import openai
+import pytest
+from helpers import ASR, CLIP, EXAMPLES, RATE, silence, write_media
+from servers import serving
+
+from asr import audio
+from asr.errors import InputError
+from asr.inference.pipeline import Pipeline
+from asr.serving.limits import Limits
+from asr.transcript import Transcript
+
+ROUTE = "/v1/audio/transcriptions"
+
+
+@pytest.fixture(scope="module")
+def url():
+    with serving(limits=Limits(megabytes=2, minutes=0.5, stall_seconds=2)) as address:
+        yield address
+
+
+@pytest.fixture
+def client(url):
+    with openai.OpenAI(base_url=f"{url}/v1", api_key="unused", max_retries=0) as made:
+        yield made
+
+
+def create(client, file=CLIP, **options):
+    return client.audio.transcriptions.create(file=file, model="whisper-1", **options)
+
+
+def post(url, content=None, **fields):
+    files = {"file": ("clip", CLIP.read_bytes() if content is None else content)}
+    return httpx.post(url + ROUTE, files=files, data=fields, timeout=60)
+
+
+def begin(url, length, body=b""):
+    """A request whose body is left to the caller."""
+    connection = http.client.HTTPConnection(url.removeprefix("http://"), timeout=30)
+    headers = {"Content-Type": "multipart/form-data; boundary=b", "Content-Length": str(length)}
+    connection.request("POST", ROUTE, body, headers)
+    return connection
+
+
+def multipart(content):
+    head = b'--b\r\nContent-Disposition: form-data; name="file"; filename="x"\r\n\r\n'
+    return head + content + b"\r\n--b--\r\n"
+
+
+def wait_for_queue(url, depth):
+    deadline = time.monotonic() + 30
+    while httpx.get(f"{url}/health").json()["queue"] != depth:
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize(("theirs", "ours"), [("text", "txt"), ("srt", "srt"), ("vtt", "vtt")])
+def test_text_formats_are_the_command_lines(client, cli, theirs, ours):
+    assert create(client, response_format=theirs) == cli("transcribe", CLIP, "--format", ours).out
+
+
+def test_json_formats_fit_the_clients_types(client, recognizer):
+    expected = recognizer.transcribe(CLIP)
+    assert create(client).text == expected.text != ""
+    both = {"response_format": "verbose_json", "timestamp_granularities": ["word", "segment"]}
+    raw = client.audio.transcriptions.with_raw_response.create(file=CLIP, model="x", **both)
+    result = openai.types.audio.TranscriptionVerbose.model_validate_json(raw.content, strict=True)
+    assert (result.language, result.duration) == ("en", expected.duration)
+    assert [(w.word, w.start, w.end, w.confidence) for w in result.words] == [
+        (w.word, w.start, w.end, w.confidence) for w in expected.words
+    ]
+    assert [(s.text, s.start) for s in result.segments] == [
+        (s.text, s.words[0].start) for s in expected.segments
+    ]
+    plain = create(client, response_format="verbose_json", language="EN-us", temperature=0.2)
+    assert plain.segments
+    assert plain.words is None
+
+
+def test_a_prompt_is_hotwords_for_that_request_alone(client):
+    assert "gardin" in create(client, prompt="Ada Lovelace,in the Gardin. ...").text
+    assert "gardin" not in create(client).text
+
+
+@pytest.mark.parametrize(
+    ("options", "param"),
+    [
+        ({"language": "fr"}, "language"),
+        ({"response_format": "diarized_json"}, "response_format"),
+        ({"timestamp_granularities": ["letter"]}, "timestamp_granularities"),
+        ({"stream": True}, "stream"),
+        ({"prompt": "Москва"}, "prompt"),
+        ({"prompt": "word " * 500}, "prompt"),
+        ({"file": ("x.wav", b"not audio")}, "file"),
+        ({"file": ("x.wav", b"")}, "file"),
+    ],
+)
+def test_a_bad_request_is_an_error_that_the_client_understands(client, options, param):
+    with pytest.raises(openai.BadRequestError) as caught:
+        create(client, **options)
+    assert (caught.value.param, caught.value.type) == (param, "invalid_request_error")
+
+
+@pytest.mark.parametrize(
+    ("path", "options", "status"),
+    [
+        (ROUTE, {"json": {"file": "x"}}, 400),
+        (ROUTE, {"data": {"file": str(CLIP)}}, 400),
+        (ROUTE, {"content": b"x", "headers": {"Content-Type": "multipart/form-data"}}, 400),
+        (
+            ROUTE,
+            {"content": b"x" * 9, "headers": {"Content-Type": "multipart/form-data; boundary=b"}},
+            400,
+        ),
+        ("/v1/audio/translations", {}, 404),
+        ("/v1/models", {}, 405),
+    ],
+)
+def test_every_error_has_the_same_shape(url, path, options, status):
+    response = httpx.post(url + path, **options)
+    assert response.status_code == status
+    assert set(response.json()["error"]) == {"message", "type", "param", "code"}
+
+
+def test_models(client):
+    assert [model.id for model in client.models.list()] == ["asr"]
+    assert client.models.retrieve("whisper-1").object == "model"
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        *[("a.mp3", "mp3"), ("a.m4a", "aac"), ("a.webm", "libopus"), ("a.ogg", "libopus")],
+        *[("a.flac", "flac"), ("a.aiff", "pcm_s16be"), ("a.ts", "mp2"), ("a.aac", "aac")],
+    ],
+)
+def test_an_upload_reads_as_its_file_does(url, tmp_path, recognizer, name, codec):
+    path = write_media(tmp_path / name, audio.read(CLIP), codec, 48_000)
+    assert post(url, path.read_bytes()).json()["text"] == recognizer.transcribe(path).text != ""
+
+
+def test_a_playlist_opens_no_other_file_or_address(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_media(tmp_path / "private.mp3", audio.read(CLIP), "mp3")
+    concat = "ffconcat version 1.0\nfile private.mp3\n"
+    (tmp_path / "list").write_text(concat)
+    assert len(audio.read(tmp_path / "list")) > RATE  # as a file of one's own, it does work
+    with socket.create_server(("127.0.0.1", 0)) as mock:
+        address = f"http://127.0.0.1:{mock.getsockname()[1]}/a.mp3"
+        hls = "#EXTM3U\n#EXT-X-TARGETDURATION:9\n#EXTINF:3,\n{}\n#EXT-X-ENDLIST\n"
+        for text in (concat, hls.format(address), hls.format(tmp_path / "private.mp3")):
+            with pytest.raises(InputError, match="the upload: not audio"):
+                list(audio.read_blocks(audio.Upload(io.BytesIO(text.encode()))))
+        mock.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            mock.accept()
+
+
+def test_too_large_is_refused_before_it_is_sent_or_as_it_arrives(url, client):
+    connection = begin(url, 10**10)
+    assert connection.getresponse().status == 413
+    connection.close()
+    chunks = iter([multipart(bytes(3_000_000))])
+    headers = {"Content-Type": "multipart/form-data; boundary=b"}
+    assert httpx.post(url + ROUTE, content=chunks, headers=headers).status_code == 413
+    with pytest.raises(openai.APIStatusError, match="limit of 2 MB"):
+        create(client, ("big.wav", bytes(8_000_000)))
+
+
+@pytest.mark.parametrize("header_says_so", [True, False])
+def test_too_long_is_refused(url, tmp_path, header_says_so):
+    content = bytearray(write_media(tmp_path / "a.flac", silence(40), "flac").read_bytes())
+    if not header_says_so:
+        content[22:26] = RATE.to_bytes(4, "big")
+        assert audio.declared_seconds(audio.Upload(io.BytesIO(content))) == 1
+    response = post(url, bytes(content))
+    assert (response.status_code, response.json()["error"]["code"]) == (413, "audio_too_long")
+
+
+def test_stalled_uploads_keep_nobody_out_and_leave_nothing(url, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    half = multipart(bytes(2_000_000))[:1_500_000]  # enough to be spooled to disk
+    stalled = [begin(url, 2_000_000, half) for _ in range(Limits().queue + 1)]
+    assert post(url).status_code == 200
+    stalled.pop().close()
+    for connection in stalled:
+        assert connection.getresponse().status == 408
+        connection.close()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_full_queue_refuses_and_an_abandoned_request_stops(monkeypatch):
+    go, heard = threading.Event(), []
+
+    def held(_, blocks):
+        assert go.wait(60)
+        heard.append(sum(map(len, blocks)))
+        return Transcript((), 0)
+
+    monkeypatch.setattr(Pipeline, "transcribe", held)
+    body = multipart(CLIP.read_bytes())
+    with serving(limits=Limits(queue=2)) as url:
+        stays, leaves = (begin(url, len(body), body) for _ in range(2))
+        wait_for_queue(url, 2)
+        leaves.close()
+        refusal = post(url)
+        assert (refusal.status_code, refusal.headers["Retry-After"]) == (429, "1")
+        go.set()
+        assert stays.getresponse().status == 200
+        stays.close()
+        wait_for_queue(url, 0)
+    assert len(heard) == 1
+
+
+def test_requests_at_once_each_get_their_own_text(url, recognizer):
+    def ask(number):
+        path = EXAMPLES[number % 8].path
+        with open(path, "rb") as file:
+            response = post(url, b"junk" if number % 5 == 0 else file.read())
+        expected = recognizer.transcribe(path).text if number % 5 else None
+        return response.json().get("text"), expected
+
+    with ThreadPoolExecutor(8) as pool:
+        got, expected = zip(*pool.map(ask, range(30)), strict=True)
+    assert got == expected
+
+
+def test_the_command_serves_on_loopback_with_a_key(recognizer):
+    command = [*ASR, "serve", "--port", "0", "--api-key", "sesame"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = next(line for line in server.stderr if "Serving" in line).split()[-1]
+            assert url.startswith("http://127.0.0.1:")
+            with openai.OpenAI(base_url=f"{url}/v1", api_key="sesame") as client:
+                assert create(client).text == recognizer.transcribe(CLIP).text
+                with pytest.raises(openai.AuthenticationError):
+                    create(client.with_options(api_key="wrong"))
+            assert httpx.get(f"{url}/v1/models").status_code == 401
+            assert httpx.get(f"{url}/health").json()["status"] == "ok"
+        finally:
+            server.send_signal(signal.SIGINT)
+        assert server.stderr.read() == ""
+
+
+def test_a_port_in_use_and_an_empty_key_are_one_line(cli):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        cli("serve", "--port", port).refused(1, port, "in use")
+    cli("serve", "--api-key", "").refused(2, "empty")
