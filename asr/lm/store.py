@@ -39,7 +39,7 @@ class Lexicon(NamedTuple):
         )
 
     def joined(self, other: "Lexicon") -> "Lexicon":
-        return Lexicon(*(np.concatenate([self[n], other[n]]) for n in range(len(self))))
+        return Lexicon._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
 
     def runs(self) -> Iterator[tuple[int, list[int]]]:
         units = iter(self.units.tolist())

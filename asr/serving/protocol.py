@@ -33,7 +33,7 @@ class Order:
 
 
 def read_order(form: FormData, language: str) -> Order:
-    """`language` is the model's. Fields that mean nothing here, such as `model`, are passed over."""
+    """`language` is the model's. Fields that mean nothing here, like `model`, are passed over."""
 
     def values(name: str, *allowed: str) -> list[str]:
         given = [*form.getlist(name), *form.getlist(f"{name}[]")]
