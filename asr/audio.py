@@ -32,8 +32,8 @@ _EXTENSIONS = (
 MEDIA_SUFFIXES = frozenset(f".{extension}" for extension in _EXTENSIONS.split())
 # FFmpeg's readers of those files. None of them is a playlist or a script, which names other files.
 _SELF_CONTAINED = (
-    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,ogg,w64,"
-    "wav,wv"
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,"
+    "ogg,w64,wav,wv"
 )
 
 log = logging.getLogger(__name__)
@@ -126,10 +126,10 @@ def write(
         container.mux([*stream.encode(_mono(wave, SAMPLE_RATE)), *stream.encode()])
 
 
-def declared_seconds(source: Source) -> float | None:
-    """The length that a file's header states, if it states one."""
+def declared_seconds(source: Source, *, guess: bool = True) -> float | None:
+    """The length that a file's header states, or else FFmpeg's guess, which can be far out."""
     with _open(source) as container:
-        return _declared(container)
+        return None if _is_guessed(container) and not guess else _declared(container)
 
 
 def measure(path: Path) -> float:
@@ -139,10 +139,7 @@ def measure(path: Path) -> float:
         end = 0.0
         for frame in _decode(container, path, max(declared - 0.5, 0.0)):
             end = _time(container, frame) + frame.samples / frame.sample_rate
-        # FFmpeg's figure may be a guess from the bit rate, or the length of a video's pictures.
-        guessed = container.format.name in ("mp3", "aac") or bool(
-            container.streams.video and not container.streams.audio[0].duration
-        )
+        guessed = _is_guessed(container)
     if guessed and end < declared - 0.25:
         return sum(map(len, read_blocks(path))) / SAMPLE_RATE
     if end < declared - 0.25 or _is_cut_off_wav(path):
@@ -167,6 +164,8 @@ def _open(source: Source) -> Iterator[InputContainer]:
         with av.open(opened, "r", options=options, metadata_errors="ignore") as container:
             if not container.streams.audio:
                 raise InputError(f"{source}: there is no sound track")
+            if not container.streams.audio[0].codec_context:
+                raise InputError(f"{source}: the sound track is protected, or in an unknown codec")
             yield container
     except OSError as error:
         raise InputError(f"{source}: {error.strerror}") from None
@@ -180,6 +179,13 @@ def _declared(container: InputContainer) -> float | None:
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
     return container.duration / av.time_base if container.duration else None
+
+
+def _is_guessed(container: InputContainer) -> bool:
+    """FFmpeg's length may come from the bit rate, or be that of a video's pictures."""
+    return container.format.name in ("mp3", "aac") or bool(
+        container.streams.video and not container.streams.audio[0].duration
+    )
 
 
 def _time(container: InputContainer, frame: av.AudioFrame) -> float:

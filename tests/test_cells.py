@@ -97,6 +97,8 @@ def test_the_progression_command_writes_its_table_and_plots(cli, tmp_path):
     rows = [line.split(" | ") for line in (out / "table.md").read_text().splitlines()[2:]]
     assert [row[0][2:] for row in rows] == list(networks(SMALL))
     assert len({row[4] for row in rows}) == 6  # each its own loss
+    again = cli("progression", "--train", "examples", "--val", "examples", "--max-steps", 1)
+    again.refused(1, "another seed or length")
     assert "grad_norm,clipped" in (out / "rnn/metrics.csv").read_text()
     assert all(imread(out / name).std() > 0.05 for name in ("progression.png", "gradients.png"))
 

@@ -80,8 +80,12 @@ def test_scoring_the_training_data_gets_a_warning(cli, tiny_run):
 
 
 def test_hypotheses_never_replace_the_corpus(cli, tmp_path):
-    manifest = write_manifest(tmp_path / "m.jsonl", [(CLIP, SAID)])
+    row = {"audio_filepath": str(CLIP), "text": SAID, "pred_text": "another tool's"}
+    manifest = write_manifest(tmp_path / "m.jsonl", [row])
     cli("evaluate", manifest, "--hypotheses", "m.jsonl").refused(2, "overwrite")
+    cli("evaluate", manifest, "--hypotheses", "o", "--report", tmp_path / "o").refused(
+        2, "different"
+    )
 
 
 def test_the_bundled_model_on_real_speech(real_clips, cli, tmp_path):

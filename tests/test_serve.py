@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import numpy as np
 import openai
 import pytest
 from helpers import ASR, CLIP, EXAMPLES, RATE, silence, write_media
@@ -187,6 +188,21 @@ def test_too_long_is_refused(url, tmp_path, header_says_so):
     assert (response.status_code, response.json()["error"]["code"]) == (413, "audio_too_long")
 
 
+def test_a_guessed_length_refuses_nothing(url, tmp_path):
+    wave = np.concatenate([silence(5), *[audio.read(CLIP)] * 6])
+    path = write_media(tmp_path / "a.aac", wave, "aac")
+    assert audio.declared_seconds(path) > 30 > len(wave) / RATE
+    assert post(url, path.read_bytes()).status_code == 200
+
+
+def test_an_unknown_codec_is_a_bad_file(url, cli, tmp_path):
+    content = bytearray(CLIP.read_bytes())
+    content[20] = 0x28  # the WAV header's format tag
+    (tmp_path / "odd.wav").write_bytes(content)
+    assert post(url, bytes(content)).json()["error"]["code"] == "invalid_file"
+    cli("transcribe", "odd.wav").refused(1, "odd.wav", "codec")
+
+
 def test_stalled_uploads_keep_nobody_out_and_leave_nothing(url, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     half = multipart(bytes(2_000_000))[:1_500_000]  # enough to be spooled to disk
@@ -209,12 +225,16 @@ def test_a_full_queue_refuses_and_an_abandoned_request_stops(monkeypatch):
 
     monkeypatch.setattr(Pipeline, "transcribe", held)
     body = multipart(CLIP.read_bytes())
-    with serving(limits=Limits(queue=2)) as url:
-        stays, leaves = (begin(url, len(body), body) for _ in range(2))
+    with serving(limits=Limits(queue=3)) as url:
+        stays, running = (begin(url, len(body), body) for _ in range(2))
         wait_for_queue(url, 2)
-        leaves.close()
+        waiting = begin(url, len(body), body)
+        wait_for_queue(url, 3)
         refusal = post(url)
         assert (refusal.status_code, refusal.headers["Retry-After"]) == (429, "1")
+        running.close()
+        waiting.close()
+        wait_for_queue(url, 2)
         go.set()
         assert stays.getresponse().status == 200
         stays.close()

@@ -29,10 +29,11 @@ def run(arguments: list[str]) -> int:
     args = parser.parse_args(arguments)
     if len(models := args.model or [None]) > 2:
         raise UsageError("give --model once, or twice to compare two models")
-    _require_replaceable("--hypotheses", args.hypotheses, '"pred_text"')
+    _require_replaceable("--hypotheses", args.hypotheses, '"pred_text": ', '"errors": ')
     _require_replaceable("--report", args.report, MARK)
-    if args.report and args.report == args.hypotheses:
-        raise UsageError("--report and --hypotheses name the same file")
+    files = [Path(path).resolve() for path in (args.corpus, args.report, args.hypotheses) if path]
+    if len(set(files)) < len(files):
+        raise UsageError("the corpus, --report and --hypotheses must be different files")
 
     pipeline, *others = (open_pipeline(model, args) for model in models)
     if any(normaliser_name(o.folder.language) != pipeline.folder.normaliser for o in others):
@@ -59,12 +60,12 @@ def run(arguments: list[str]) -> int:
     return 0
 
 
-def _require_replaceable(flag: str, path: Path | None, mark: str) -> None:
+def _require_replaceable(flag: str, path: Path | None, *marks: str) -> None:
     """Only an earlier output of the same kind is written over."""
     if path and path.is_dir():
         raise UsageError(f"{flag} names a file, and {path} is a folder")
     start = "".join(islice(read_lines(path, "replace"), 5)) if path and path.is_file() else ""
-    if start and mark not in start:
+    if start and not all(mark in start for mark in marks):
         raise UsageError(f"{flag} would overwrite {path}, which holds other data")
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 from pathlib import Path
-from threading import Event
 from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
@@ -39,13 +38,12 @@ def create_app(pipeline: Pipeline, limits: Limits, api_key: str | None = None) -
     async def transcriptions(request: Request) -> Response:
         queue.require_room()  # but it takes no place yet, or a slow upload would keep others out
         async with bounded(request, limits).form(max_files=1, max_part_size=FIELDS) as form:
-            order, abandoned = read_order(form, language), Event()
-            leaving = asyncio.ensure_future(request.receive())  # only a disconnection can follow
-            leaving.add_done_callback(lambda _: abandoned.set())
+            order = read_order(form, language)
+            left = asyncio.ensure_future(request.receive())  # only a disconnection can follow
             try:
-                return respond(await queue.transcribe(order, abandoned), order, language)
+                return respond(await queue.transcribe(order, left), order, language)
             finally:
-                leaving.cancel()
+                left.cancel()
 
     @api.get("/models")
     async def models() -> dict[str, Any]:

@@ -16,6 +16,11 @@ class Refusal(HTTPException):
         self.code, self.param = code, param
 
 
+def abandonment() -> Refusal:
+    """Nobody reads this one; it only ends the request."""
+    return Refusal(400, "abandoned", "the client left")
+
+
 async def error_response(_: Request, error: Exception) -> JSONResponse:
     if not isinstance(error, HTTPException):
         error = Refusal(500, "internal_error", "the server failed; its log says why")

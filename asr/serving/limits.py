@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fastapi import Request
 from starlette.types import Message
 
-from asr.serving.errors import Refusal
+from asr.serving.errors import Refusal, abandonment
 
 FIELDS = 65_536  # bytes that a request may hold beside its file
 
@@ -36,7 +36,7 @@ def bounded(request: Request, limits: Limits) -> Request:
         except TimeoutError:
             raise Refusal(408, "upload_stalled", "the upload stopped arriving") from None
         if message["type"] == "http.disconnect":
-            raise Refusal(400, "abandoned", "the client left")
+            raise abandonment()
         received += len(message.get("body", b""))
         check(received)
         return message

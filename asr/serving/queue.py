@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from threading import Event
+from typing import Any
 
 from asr.audio import Samples, Upload, declared_seconds, read_blocks
 from asr.config import SAMPLE_RATE
 from asr.errors import InputError, UsageError
 from asr.inference.pipeline import Pipeline
-from asr.serving.errors import Refusal
+from asr.serving.errors import Refusal, abandonment
 from asr.serving.limits import Limits
 from asr.serving.protocol import Order
 from asr.transcript import Transcript
@@ -30,12 +31,21 @@ class Queue:
             message = f"the queue is at its limit of {self._limits.queue} requests; try again soon"
             raise Refusal(429, "queue_full", message)
 
-    async def transcribe(self, order: Order, abandoned: Event) -> Transcript:
+    async def transcribe(self, order: Order, left: asyncio.Future[Any]) -> Transcript:
+        """`left` is done when the client has gone."""
         self.require_room()
         self.depth += 1
+        abandoned = Event()
         try:
-            return await asyncio.wrap_future(self._pool.submit(self._work, order, abandoned))
+            job = self._pool.submit(self._work, order, abandoned)
+            result = asyncio.wrap_future(job)
+            await asyncio.wait([result, left], return_when=asyncio.FIRST_COMPLETED)
+            abandoned.set()
+            if job.cancel():  # it was still waiting
+                raise abandonment()
+            return await result  # one that is running must let go of its file first
         finally:
+            abandoned.set()
             self.depth -= 1
 
     def _work(self, order: Order, abandoned: Event) -> Transcript:
@@ -48,11 +58,11 @@ class Queue:
             raise Refusal(400, "invalid_file", str(error), "file") from None
 
     def _blocks(self, upload: Upload, abandoned: Event) -> Iterator[Samples]:
-        self._require_short(declared_seconds(upload) or 0.0)
+        self._require_short(declared_seconds(upload, guess=False) or 0.0)
         samples = 0
         for block in read_blocks(upload):
             if abandoned.is_set():
-                raise Refusal(400, "abandoned", "the client left")
+                raise abandonment()
             samples += len(block)
             self._require_short(samples / SAMPLE_RATE)  # a header may say nothing, or lie
             yield block

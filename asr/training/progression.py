@@ -9,6 +9,7 @@ import torch
 from matplotlib.figure import Figure
 
 from asr.config import ModelConfig, TrainConfig
+from asr.errors import InputError
 from asr.model.network import Network
 from asr.pictures import LINES
 from asr.text.units import ENGLISH_LETTERS, PHONES
@@ -63,7 +64,11 @@ def train_all(config: TrainConfig, out: Path) -> list[Stage]:
     for name, model in networks(config.model).items():
         log.info("== %s", name)
         files, own = RunFolder(out / name.lower().replace(" ", "-")), replace(config, model=model)
-        train(own, files, resume=files.checkpoint.exists())
+        if resume := files.checkpoint.exists():
+            stored = Checkpoint.load(files.checkpoint).config
+            if (stored["seed"], stored["max_steps"]) != (own.seed, own.max_steps):
+                raise InputError(f"{out}: it was run with another seed or length; change --out")
+        train(own, files, resume=resume)
         progress = Progress(**Checkpoint.load(files.checkpoint).progress)
         stages.append(Stage(name, files, own, progress))
     return stages

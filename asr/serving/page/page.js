@@ -41,10 +41,20 @@ async function request({ file, prompt }, format) {
 async function transcribe(file) {
   const job = (latest = { file, prompt: $("prompt").value });
   say(`Transcribing ${file.name}…`);
-  const { words, duration } = await (await request(job, "verbose_json")).json();
-  if (job !== latest) return;
+  $("again").hidden = true;
+  try {
+    const result = await (await request(job, "verbose_json")).json();
+    if (job === latest) show(job, result);
+  } catch (error) {
+    if (job !== latest) return;
+    $("again").hidden = false; // a recording exists nowhere else
+    throw error;
+  }
+}
+
+function show(job, { words, duration }) {
   shown = job;
-  $("name").textContent = file.name;
+  $("name").textContent = job.file.name;
   $("words").replaceChildren();
   for (const word of words) $("words").append(wordButton(word), " ");
   $("words").firstElementChild?.setAttribute("tabindex", "0");
@@ -128,7 +138,7 @@ document.ondrop = reporting((event) => {
   if (files.length > 1) throw new Error("Drop one file at a time.");
   return transcribe(files[0]);
 });
-$("login").onsubmit = reporting((event) => {
+$("retry").onsubmit = reporting((event) => {
   event.preventDefault();
   return transcribe(latest.file);
 });
