@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from threading import Lock
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,7 @@ SOUNDS = UNITS * UNITS
 _LETTERS = bytes.maketrans(
     "".join(ENGLISH_LETTERS[2:]).encode(), bytes(range(2, len(ENGLISH_LETTERS)))
 )
+_LEARNING = Lock()
 
 
 class Guesser:
@@ -70,9 +72,15 @@ def pronounce(words: Iterable[str]) -> dict[str, list[Pronunciation]]:
     for word in words:
         if known := cmudict().get(word):
             found[word] = known
-        elif word.isascii() and (guess := _english()(word)):
+        elif word.isascii() and (guess := _guess(word)):
             found[word] = [guess]
     return found
+
+
+def _guess(word: str) -> Pronunciation:
+    with _LEARNING:  # so that threads do not each learn a guesser of their own
+        guesser = _english()
+    return guesser(word)
 
 
 @cache
