@@ -20,7 +20,7 @@ def model(tmp_path_factory):
     """The bundled model, with a character LSTM that knows the examples by heart."""
     folder = tmp_path_factory.mktemp("characters")
     (folder / "text.txt").write_text("".join(f"{said(clip)}\n" for clip in EXAMPLES) * 20)
-    flags = ["--out", str(folder / "model"), "--max-steps", "150", "--hidden", "64"]
+    flags = ["--out", str(folder / "model"), "--max-steps", "300", "--hidden", "64"]
     assert main(["lm", "train", str(folder / "text.txt"), *flags]) == 0
     return folder / "model"
 

@@ -1,5 +1,7 @@
 """`asr COMMAND`: picks the command, and turns mistakes into one line and an exit status."""
 
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -23,6 +25,9 @@ COMMANDS = {
 USAGE = "usage: asr COMMAND [--help]\n\n" + "\n".join(f"  {n:<13}{t}" for n, t in COMMANDS.items())
 
 log = logging.getLogger("asr")
+
+# Python's last garbage collections would walk all of Numba's objects: a fifth of a short call.
+atexit.register(gc.freeze)
 
 
 class _Stderr(logging.Handler):

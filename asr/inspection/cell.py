@@ -28,7 +28,7 @@ def draw_cell(model: CharacterLSTM, text: str, cell: int | None) -> Figure:
         for column, character in enumerate(line):
             grid[row, column] = next(values)
             axes.text(column, row, character, ha="center", va="center_baseline", family="monospace")
-    image = axes.imshow(grid, cmap="coolwarm", vmin=-1, vmax=1, aspect="auto")
+    image = axes.imshow(grid, cmap="coolwarm", vmin=-1, vmax=1, aspect="auto", alpha=0.75)
     figure.colorbar(image, label="tanh of the cell state", aspect=10)
     axes.set_title(f"Cell {cell} of the character LSTM, after reading each character", loc="left")
     axes.set_axis_off()

@@ -39,7 +39,7 @@ class Lexicon(NamedTuple):
         )
 
     def joined(self, other: "Lexicon") -> "Lexicon":
-        return Lexicon._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
+        return Lexicon._make(map(np.append, self, other))
 
     def runs(self) -> Iterator[tuple[int, list[int]]]:
         units = iter(self.units.tolist())

@@ -52,7 +52,9 @@ class CharacterModule(pl.LightningModule):
         self.progress.step += 1
         logits, (hidden, cell) = self.model(ids[:, :-1], self.state)
         # The truncation: the state goes on into the next window, and the gradient does not.
-        self.state = hidden.detach(), cell.detach()
+        # One stream in turn starts afresh, as sampling and scoring always do.
+        carried = torch.arange(len(ids), device=ids.device) != self.progress.step % len(ids)
+        self.state = hidden.detach() * carried[:, None], cell.detach() * carried[:, None]
         return F.cross_entropy(logits.mT, ids[:, 1:])
 
 
