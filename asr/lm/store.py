@@ -39,7 +39,11 @@ class Lexicon(NamedTuple):
         )
 
     def joined(self, other: "Lexicon") -> "Lexicon":
-        return Lexicon._make(map(np.append, self, other))
+        return Lexicon(
+            np.append(self.words, other.words),
+            np.append(self.lengths, other.lengths),
+            np.append(self.units, other.units),
+        )
 
     def runs(self) -> Iterator[tuple[int, list[int]]]:
         units = iter(self.units.tolist())
