@@ -13,8 +13,8 @@ from asr.text.normalise import normalise
 
 RATE = 16_000
 EXAMPLES = load_corpus("examples")
-CLIP = paths.EXAMPLES / "garden.wav"
-SAID = "the children were playing in the garden all afternoon"
+CLIP = paths.EXAMPLES / "letter.wav"
+SAID = "she opened the letter and read it twice"
 ASR = [sys.executable, "-m", "asr"]
 
 # The smallest network that still has every kind of layer, with all augmentation on.

@@ -98,7 +98,7 @@ def test_the_page_asks_for_the_key_and_keeps_the_file(page):
         page.set_input_files("#file", CLIP)
         expect(page.locator("#key")).to_be_focused()
         page.keyboard.type("sesame\n")
-        expect(page.locator("#words")).to_contain_text("children")
+        expect(page.locator("#words")).to_contain_text("letter")
 
 
 def test_the_report_stands_alone_and_keeps_text_as_text(page, cli, tmp_path):

@@ -41,7 +41,7 @@ def test_passages_score_the_same_in_a_batch_and_their_probabilities_sum_to_one()
 
 def test_sampling_goes_on_from_the_prompt_and_follows_the_temperature(cli, model, tmp_path):
     def sample(*flags):
-        return cli("lm", "sample", "--model", model, "--prompt", "The Children", *flags).out
+        return cli("lm", "sample", "--model", model, "--prompt", "She Opened", *flags).out
 
     assert sample("--temperature", 0, "--picture", "cell.png").startswith(SAID)
     assert imread(tmp_path / "cell.png").std() > 0.05
@@ -57,11 +57,11 @@ def test_rescoring_weighs_the_second_opinion():
 
 
 def test_rescoring_picks_the_text_that_the_lstm_knows(model, monkeypatch):
-    misspelt = {"hotwords": ["in the gardin"]}
-    assert "gardin" in asr.Recognizer(model, **misspelt).transcribe(CLIP).text
+    misspelt = {"hotwords": ["reed it twice"]}
+    assert "reed it" in asr.Recognizer(model, **misspelt).transcribe(CLIP).text
     recognizer = asr.Recognizer(model, rescore=True, **misspelt)
     monkeypatch.setitem(vars(recognizer._pipeline.folder.search), "rescore_weight", 5.0)
-    assert "gardin" not in recognizer.transcribe(CLIP).text
+    assert "reed it" not in recognizer.transcribe(CLIP).text
 
 
 def test_tuning_reports_rescoring(cli, model):

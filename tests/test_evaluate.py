@@ -44,17 +44,17 @@ def test_references_are_normalised_and_may_be_empty(cli, tmp_path, tiny_run):
         cli("evaluate", manifest, "--model", tiny_run, "--json", "--hypotheses", "h.jsonl").out
     )
     assert result | {"cer": 0, "wer_interval": 0} == {
-        **{"wer": 9 / 15, "cer": 0, "substitutions": 0, "deletions": 0, "insertions": 9},
+        **{"wer": 8 / 15, "cer": 0, "substitutions": 0, "deletions": 0, "insertions": 8},
         **{"words": 15, "utterances": 3, "wer_interval": 0, "model": str(tiny_run / "model")},
         **{"decoder": "greedy", "engine": "onnx", "normaliser": "english-1"},
     }
     last = json.loads((tmp_path / "h.jsonl").read_text().splitlines()[-1])
-    assert last.pop("duration") == pytest.approx(3.55, abs=0.01)
+    assert last.pop("duration") == pytest.approx(2.81, abs=0.01)
     assert last == {
         "audio_filepath": str(CLIP),
         "text": "",
         "pred_text": SAID,
-        "errors": 9,
+        "errors": 8,
         "words": 0,
     }
 
@@ -118,11 +118,11 @@ def test_two_models_are_compared_on_the_same_clips(cli, tiny_run):
 
 
 def test_the_report_counts_confusions_and_replaces_only_a_report(cli, tmp_path, tiny_run):
-    row = {"audio_filepath": str(CLIP), "text": SAID.replace("children", "cats"), "speaker": "<b>"}
+    row = {"audio_filepath": str(CLIP), "text": SAID.replace("letter", "cats"), "speaker": "<b>"}
     manifest = write_manifest(tmp_path / "m.jsonl", [row, row])
     for _ in range(2):
         assert cli("evaluate", manifest, "--model", tiny_run, "--report", "r.html").status == 0
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert "<bdi>cats</bdi> → <bdi>children</bdi></td><td>2</td>" in page
-    assert "<td>&lt;b&gt;</td><td>2</td><td>18</td>" in page
+    assert "<bdi>cats</bdi> → <bdi>letter</bdi></td><td>2</td>" in page
+    assert "<td>&lt;b&gt;</td><td>2</td><td>16</td>" in page
     cli("evaluate", manifest, "--report", "m.jsonl").refused(2, "overwrite")

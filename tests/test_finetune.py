@@ -44,7 +44,7 @@ def test_a_mixture_sums_to_one_and_leans_to_the_validation_text(seed, first, sec
 
 
 def test_fine_tuning_learns_a_new_word_and_keeps_the_old_ones(cli, tmp_path):
-    text = SAID.replace("garden", "gardyn")
+    text = SAID.replace("twice", "twyce")
     manifest = write_manifest(tmp_path / "m.jsonl", [(CLIP, text)] * 3)
     result = cli(
         "train", "--init", "bundled", "--train", manifest, "--max-steps", 8, "--out", "run"
@@ -57,7 +57,7 @@ def test_fine_tuning_learns_a_new_word_and_keeps_the_old_ones(cli, tmp_path):
     words = LanguageModel.load(tmp_path / "run/model" / LANGUAGE_MODEL).words
     assert words == [
         *LanguageModel.load(ModelFolder.open(None).file(LANGUAGE_MODEL)).words,
-        "gardyn",
+        "twyce",
     ]
 
 

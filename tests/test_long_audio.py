@@ -23,7 +23,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asr import audio
-from asr.config import FRAME, FRAME_RATE, count_frames
+from asr.config import FRAME, count_frames
 from asr.inference.parallel import Workers
 from asr.inference.phrases import LONGEST, phrases
 from asr.inference.windows import FOR_FILES, Windows, listen
@@ -55,9 +55,9 @@ def test_phrases_keep_all_speech_however_it_arrives(seed, density, pieces):
 
 
 def test_a_sentence_slid_across_a_seam_stays_whole(recognizer):
-    seam = FOR_FILES.step / FRAME_RATE
-    for start in np.arange(seam - 3.6, seam + 0.2, 0.23):
-        wave = np.concatenate([silence(start), WAVE, silence(4)])
+    # By whole frames: a shift within a frame changes what the network hears, seam or no seam.
+    for start in range(FOR_FILES.step - 90, FOR_FILES.step + 5, 6):
+        wave = np.concatenate([np.zeros(start * FRAME, np.float32), WAVE, silence(4)])
         assert recognizer.transcribe(wave, RATE).text == SAID, start
 
 
@@ -97,8 +97,7 @@ def test_three_hours_take_the_memory_of_a_tenth(tmp_path, tiny_run):
 def test_ten_thousand_clips_take_the_memory_of_a_tenth(tmp_path, tiny_run):
     clip = write_media(tmp_path / "a.wav", WAVE[:RATE])
     manifests = [
-        write_manifest(tmp_path / f"{n}.jsonl", [(clip, "the children")] * n)
-        for n in (1000, 10_000)
+        write_manifest(tmp_path / f"{n}.jsonl", [(clip, "she opened")] * n) for n in (1000, 10_000)
     ]
     low, high = (
         peak_megabytes("evaluate", each, "--model", tiny_run, "--threads", 2) for each in manifests

@@ -128,9 +128,9 @@ def test_greedy_words_get_their_frames_and_confidence():
 
 
 def test_hotwords_bring_in_new_words_and_phrases(recognizer):
-    hotwords = ["Gardenn", "children WHIRR playing", "Kubernetes"]
+    hotwords = ["Twyce", "REED it twice", "Kubernetes"]
     hot = asr.Recognizer(hotwords=hotwords).transcribe(CLIP)
-    assert "children whirr playing" in hot.text
+    assert "reed it twice" in hot.text
     assert "kubernetes" not in hot.text
     assert [w.start for w in hot.words] == pytest.approx(
         [w.start for w in recognizer.transcribe(CLIP).words], abs=0.1

@@ -89,8 +89,8 @@ def test_json_formats_fit_the_clients_types(client, recognizer):
 
 
 def test_a_prompt_is_hotwords_for_that_request_alone(client):
-    assert "gardin" in create(client, prompt="Ada Lovelace,in the Gardin. ...").text
-    assert "gardin" not in create(client).text
+    assert "reed it" in create(client, prompt="Ada Lovelace,Reed it twice. ...").text
+    assert "reed it" not in create(client).text
 
 
 @pytest.mark.parametrize(

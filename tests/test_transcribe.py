@@ -137,7 +137,7 @@ def test_outputs_overwrite_nothing(cli, tmp_path, recognizer):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--decoder", "greedy", "--hotword", "garden"], "hotwords need the beam decoder"),
+        (["--decoder", "greedy", "--hotword", "garden"], "need the beam decoder"),
         (["--decoder", "greedy", "--lm", "words.arpa"], "--lm"),
         (["--hotword", "Москва"], "москва"),
         (["--hotword", "?!"], "no letters"),

@@ -18,6 +18,7 @@ from asr.lm.store import LanguageModel, Lexicon
 from asr.text.units import BLANK
 
 HOTWORD_PROBABILITY = 1e-3  # about that of a common word, such as "little"
+FULL_VOCABULARY = 100_000  # words, for which the default margins were chosen
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,12 @@ class Pruning:
     margin: float = 11.0
     unit_margin: float = 6.0
     sure_blank: float = 0.99  # a frame that is blank with this probability is not searched
+
+    @classmethod
+    def for_vocabulary(cls, words: int) -> "Pruning":
+        """Fewer words offer fewer ways round a misheard unit, so the margins must be wider."""
+        slack = max(0.0, math.log(FULL_VOCABULARY / words))
+        return cls(margin=cls.margin + slack, unit_margin=cls.unit_margin + slack)
 
 
 class BeamSearch:
@@ -65,7 +72,7 @@ class BeamSearch:
         pruning: Pruning | None = None,
     ) -> list[Hypothesis]:
         """The best hypothesis, or up to `n_best` with different words, best first."""
-        pruning = pruning or Pruning()
+        pruning = pruning or Pruning.for_vocabulary(len(self.words))
         # Of a run of sure blanks one frame stays, as a blank, because it parts two equal units.
         sure = log_probs[:, BLANK] > math.log(pruning.sure_blank)
         searched = np.flatnonzero(~sure | (np.diff(sure, prepend=False) & sure))

@@ -28,6 +28,7 @@ from asr.text.units import BLANK, BOUNDARY, frames_needed
 from asr.transcript import Segment, Transcript, Word
 
 ANCHOR = 3  # words in a row
+DOUBTFUL = 0.1  # a word of less confidence may be other speech, forced into the text's words
 LARGEST_GAP = 60 * FRAME_RATE  # frames; a longer stretch with no anchor does not match
 WORST_FIT = 4.0  # nats a unit by which a matching path may fall short of the best path
 STRAY_UNITS = 6  # letters or phones between two words that count as speech outside the text
@@ -107,7 +108,8 @@ class Aligner:
     ) -> list[tuple[int, list[Word]]]:
         """Each one's place in the text, and its words as they were heard."""
         anchors = []
-        for step in Indel.opcodes(self.words, [word.word for word in heard]):
+        sure = [word.word if word.confidence >= DOUBTFUL else "" for word in heard]
+        for step in Indel.opcodes(self.words, sure):
             run = heard[step.dest_start : step.dest_end]
             if step.tag == "equal" and len(run) >= ANCHOR:
                 frames = slice(_frame(run[0].start), _frame(run[-1].end))
