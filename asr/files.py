@@ -41,7 +41,7 @@ def read_lines(path: Path, errors: str = "strict") -> Iterator[str]:
             for line in file:
                 yield line.rstrip("\n")
     except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+        raise InputError(f"{path}: not UTF-8 text; name a text file, saved as UTF-8") from None
     except (EOFError, zlib.error):
         raise InputError(f"{path}: the file is cut off or damaged") from None
     except OSError as error:

@@ -41,7 +41,8 @@ class ModelFolder:
         if not (path / CONFIG).is_file() and (path / "model" / CONFIG).is_file():
             path /= "model"
         if not (path / CONFIG).is_file():
-            raise InputError(f"{path}: not a model folder: it has no {CONFIG}")
+            cause = f"it has no {CONFIG}" if path.exists() else "there is no such folder"
+            raise InputError(f"{path}: not a model folder: {cause}")
         try:
             stored = json.loads("\n".join(read_lines(path / CONFIG)))
             if stored["format"] > FORMAT:

@@ -7,7 +7,7 @@ train:
 val: [data/corpus/val-clean.jsonl]
 max_steps: 8000
 validate_steps: 1000
-# In six epochs this network underfits, so it gets no dropout and little augmentation.
+# In a dozen epochs this network still underfits, so it gets no dropout and little augmentation.
 model:
   dropout: 0.0
 data:

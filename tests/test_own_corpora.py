@@ -38,6 +38,11 @@ def test_tables_as_people_have_them(name, audio_folder, tmp_path):
     assert listed(tmp_path / name) == [(str(clips / "a.wav"), TEXT), (str(clips / "b.wav"), "two")]
 
 
+def test_windows_paths_in_a_table(tmp_path):
+    write(tmp_path, {"t.csv": "path,text\nday 1\\a.wav,one"})
+    assert listed(tmp_path / "t.csv") == [(str(tmp_path / "day 1/a.wav"), "one")]
+
+
 def test_common_voice(cli, tmp_path):
     table = "client_id\tpath\tsentence_id\tsentence\tage\n"
     table += 'x\ta.mp3\t1\t"Open quote\t\ny\tb.mp3\t2\ttwo\n'

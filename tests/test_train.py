@@ -151,6 +151,11 @@ def test_a_misspelt_flag_is_an_error(cli):
     cli("train", "--model.widht", 3).refused(2, "--model.widht")
 
 
+@pytest.mark.parametrize("flag", ["--max-steps", "--max_steps"])
+def test_a_word_for_a_number_is_an_error(flag, cli):
+    cli("train", flag, "ten").refused(2, "max_steps", "wrong kind of value")
+
+
 def test_flags_outrank_the_config():
     config, _, _ = parse(["--train", "mine", "--max-steps", "5", "--data.max-clip-seconds=9"], None)
     assert (config.train, config.val, config.max_steps, config.max_minutes) == (

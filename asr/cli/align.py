@@ -47,8 +47,11 @@ def run(arguments: list[str]) -> int:
         )
     _report_mismatches(alignment)
     if args.format == "manifest":
-        for utterance in cut(alignment, os.path.abspath(args.audio)):
+        utterances = list(cut(alignment, os.path.abspath(args.audio)))
+        for utterance in utterances:
             print(json_line(manifest_entry(utterance)), end="")
+        kept = sum(utterance.duration or 0.0 for utterance in utterances)
+        log.info("The manifest holds %.0f of the recording's %.0f s", kept, alignment.duration)
     else:
         print(render(alignment.transcript, args.audio, args.format), end="")
     return 0

@@ -105,10 +105,10 @@ def _comparison(first: list[Scored], pipeline: Pipeline) -> dict[str, Any]:
 
 def _comparison_lines(first: str, facts: dict[str, Any]) -> list[str]:
     change, (low, high) = facts["difference"], facts["difference_interval"]
-    verdict = f"{facts['model'] if change < 0 else first} is really better"
+    verdict = f"{facts['model'] if change < 0 else first} is significantly better"
     return [
         f"{facts['model']}:",
         *_lines(facts),
-        f"Second less first: {100 * change:+.2f} points of WER (95% interval {100 * low:+.2f} to "
+        f"Second minus first: {100 * change:+.2f} points of WER (95% interval {100 * low:+.2f} to "
         f"{100 * high:+.2f}): {verdict if facts['significant'] else 'this could be chance'}",
     ]

@@ -1,6 +1,7 @@
 """Give a model a language model, tune its beam search, or sample text."""
 
 import argparse
+from dataclasses import asdict
 from pathlib import Path
 
 from asr.cli import characters
@@ -70,7 +71,7 @@ def _build(args: argparse.Namespace) -> int:
     )
     attach(lm, source, out)
     megabytes = out.file(LANGUAGE_MODEL).stat().st_size / 1e6
-    print(f"{out.path}: {lm.description}; {len(lm.ngram.entries):,} n-grams, {megabytes:.1f} MB")
+    print(f"{out.path}: {lm.description}; {len(lm.ngram.entries):,} n-grams, {megabytes:.2f} MB")
     return 0
 
 
@@ -80,7 +81,10 @@ def _tune(args: argparse.Namespace) -> int:
     utterances = load_corpus(args.corpus, Path(args.data_dir))
     tuned = tune_folder(folder, utterances, Path(args.corpus).name, args.threads)
     print(f"WER {tuned.wer_before:.1%} -> {tuned.wer:.1%} on {tuned.clips:,} clips")
-    if tuned.wer_rescored is not None:
+    weights = asdict(tuned.weights)
+    if tuned.wer_rescored is None:
+        del weights["rescore_weight"]
+    else:
         print(f"WER {tuned.wer_rescored:.1%} with --rescore")
-    print(", ".join(f"{name} {value:g}" for name, value in vars(tuned.weights).items()))
+    print(", ".join(f"{name} {value:g}" for name, value in weights.items()))
     return 0 if tuned.complete else 1

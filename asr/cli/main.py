@@ -44,6 +44,9 @@ def main(arguments: list[str] | None = None) -> int:
     if command in ("", "-h", "--help"):
         print(USAGE, file=sys.stdout if command else sys.stderr)
         return 0 if command else 2
+    if command == "--version":
+        print(importlib.import_module("importlib.metadata").version("asr"))
+        return 0
     log.handlers, log.propagate = [_Stderr()], False
     log.setLevel(logging.INFO)
     try:

@@ -39,7 +39,7 @@ def run(arguments: list[str]) -> int:
         from asr.serving.app import create_app
         from asr.serving.limits import Limits
     except ModuleNotFoundError as error:
-        raise UsageError(f'serving needs {error.name}: pip install ".[serve]"') from None
+        raise UsageError(f'serving needs {error.name}: pip install -e ".[serve]"') from None
 
     pipeline = open_pipeline(args.model, args)
     with _listen(args.host, args.port) as listener:

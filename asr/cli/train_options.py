@@ -46,13 +46,15 @@ FLAGS = {
 
 class _Parser(ArgumentParser):
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        raise UsageError(" ".join(message.split("\n")[:2]).strip())
+        cause = " ".join(" ".join(message.splitlines()[:2]).split()).removeprefix("Parser key ")
+        cause = re.sub("Does not validate against.*", "the wrong kind of value", cause)
+        raise UsageError(f"{cause} (see `asr train --help`)")
 
 
 def parse(arguments: list[str], description: str | None) -> tuple[TrainConfig, RunFolder, bool]:
     """The settings, the run's folder, and whether to resume it."""
     parser = _parser(description)
-    arguments = [_with_underscores(argument) for argument in arguments]
+    arguments = [_respelt(argument) for argument in arguments]
     args = parser.parse_args(arguments)
     flags = dict(parser.parse_args(arguments, defaults=False).items())
 
@@ -100,9 +102,13 @@ def _parser(description: str | None) -> _Parser:
     return parser
 
 
-def _with_underscores(argument: str) -> str:
-    """`--data.batch-seconds` is the config key `data.batch_seconds`."""
-    return re.sub(r"(?<=^--)\w+\.[\w-]+", lambda key: key[0].replace("-", "_"), argument)
+def _respelt(argument: str) -> str:
+    """Dashes and underscores both do. The parser has `--max-steps`, but `--data.batch_seconds`."""
+    return re.sub(
+        r"(?<=^--)[\w.-]+",
+        lambda key: re.sub("[-_]", "_" if "." in key[0] else "-", key[0]),
+        argument,
+    )
 
 
 def _find(name: str) -> Path:

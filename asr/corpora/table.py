@@ -41,14 +41,15 @@ def read_table(path: Path) -> Iterator[Utterance]:
     for number, cells in _rows(path, header):
         try:
             row = _named(cells, header)
-            folder = folder or _audio_folder(path, row["audio"])
+            file = row["audio"].replace("\\", "/")  # as Windows writes it
+            folder = folder or _audio_folder(path, file)
             offset, duration, end = (
                 parse_seconds(row.get(name, "").replace(",", "."), name)
                 for name in ("offset", "duration", "end")
             )
             if end is not None and (duration := end - (offset := offset or 0.0)) <= 0:
                 raise ValueError("the clip must end after it starts")
-            audio = os.path.join(folder or path.parent, os.path.expanduser(row["audio"]))
+            audio = os.path.join(folder or path.parent, os.path.expanduser(file))
             yield Utterance(
                 audio, row["text"], duration or None, offset, row.get("speaker") or None
             )
@@ -134,8 +135,8 @@ def _read_ljspeech(path: Path) -> Iterator[Utterance]:
             continue
         if not key or len(texts) not in (1, 2) or "".join(texts[1:]).isdigit():
             raise InputError(
-                f"{path}:{number}: neither LJSpeech's id|text, nor below a header that names a "
-                "column of audio (path, file_name, ...) and one of text (text, sentence, ...)"
+                f"{path}:{number}: no header names a column of audio (path, file, audio) and one "
+                "of text (text, transcript, sentence), and the line is not LJSpeech's id|text"
             )
         name = key if key.lower().endswith(".wav") else f"{key}.wav"
         folder = folder or _audio_folder(path, name)

@@ -66,7 +66,7 @@ class Recognizer:
                 raise UsageError("sample_rate is only for an array: a file states its own")
             blocks = read_blocks(Path(audio))
         elif sample_rate is None:
-            raise UsageError("an array needs its sample_rate")
+            raise UsageError("give a path, or an array with its sample_rate")
         else:
             blocks = array_blocks(audio, sample_rate)
         return self._pipeline.transcribe(blocks, alternatives=alternatives)

@@ -29,7 +29,10 @@ def require_fit_target(source: ModelFolder, path: Path) -> ModelFolder:
     target.require_writable()
     same = target.has(WEIGHTS) and filecmp.cmp(target.file(WEIGHTS), source.file(WEIGHTS), False)
     if path.exists() and any(path.iterdir()) and not same:
-        raise InputError(f"{path}: it holds something other than this model; choose another --out")
+        raise InputError(
+            f"{path}: it holds something other than the model {source.name}; "
+            "choose another --out, or name it as --model too"
+        )
     return ModelFolder.open(path) if target.has(CONFIG) else target
 
 

@@ -21,7 +21,7 @@ class _Notice(event.Listener):
 
     def on_start(self, started: Any) -> None:
         if not self.told and started.data["dispatcher"].py_func.__module__.startswith("asr."):
-            log.info("Compiling with Numba: this takes a few seconds, on the first call only")
+            log.info("Compiling with Numba: this takes a few seconds, and later calls reuse it")
             self.told = True
 
     def on_end(self, ended: Any) -> None:

@@ -1,6 +1,5 @@
 """What turns trained weights into a finished model folder: language model, tuning and card."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from asr.config import TrainConfig
@@ -51,8 +50,8 @@ def finish(
 ) -> list[str]:
     """Returns a line for each score on the validation clips."""
     best, lines = progress.best, []
-    if base:
-        pipeline = Pipeline(replace(base, language=folder.language))
+    if base and same_language(base.language, folder.language):
+        pipeline = Pipeline(base)
         before = total(each.counts for each in evaluate(pipeline, clips.val))
         lines.append(
             f"Validation, before fine-tuning ({pipeline.decoder} search): WER {before.wer:.1%}"

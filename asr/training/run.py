@@ -103,6 +103,8 @@ class Run:
             trainer.fit(module, self.data)
         elif not (progress.validated and progress.best):  # it was stopped on the finishing line
             trainer.validate(module, self.data, verbose=False)
+        else:
+            log.info("%s is finished; a larger budget would extend it", self.files.path)
 
         if not trainer.is_global_zero:
             return []
@@ -135,7 +137,7 @@ class Run:
         clips, letters = self.clips, self.folder.heads["letters"]
         log.info("Train: %s", describe(clips.train))
         log.info("Validate: %s", describe(clips.val))
-        log.info("Alphabet: %s", "".join(letters[2:]))
+        log.info("Alphabet: %s", " ".join(letters[2:]))
         if unknown := set().union(*(clip.text for clip in clips.val)).difference(letters):
             log.warning("validation characters outside the alphabet: %s", " ".join(sorted(unknown)))
         if clips.left_out:
