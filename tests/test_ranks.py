@@ -157,7 +157,8 @@ def test_wer_is_summed_from_the_counts_of_all_ranks(batch_seconds, tiny_run, tmp
     ]
     options += ["--max-steps", 1, "--data.batch_seconds", batch_seconds, "--out", tmp_path / "run"]
     finish(start([*ASR, "train", *options, "--devices", 2]))
-    assert Checkpoint.load(tmp_path / "run/last.ckpt").progress["best"]["val_wer"] == 9 / 11
+    # Eight errors against one word, and none against ten. The mean of the two rates would be 4.
+    assert Checkpoint.load(tmp_path / "run/last.ckpt").progress["best"]["val_wer"] == 8 / 11
 
 
 def test_tensorboard_gets_the_history(run, tmp_path):

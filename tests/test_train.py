@@ -101,7 +101,8 @@ def test_another_alphabet_comes_back_with_either_decoder(cli, tmp_path):
         "letters"
     ]
     for options in (["--decoder", "greedy"], ["--decoder", "beam"], ["--hotword", "в саду"]):
-        assert cli("transcribe", CLIP, "--model", "run", *options).out == texts[0] + "\n"
+        heard = cli("transcribe", EXAMPLES[0].path, "--model", "run", *options).out
+        assert heard == texts[0] + "\n"
 
 
 def test_real_speech_is_learnt_from(librispeech, cli, tmp_path):
