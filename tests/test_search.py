@@ -75,6 +75,16 @@ def test_an_unpruned_search_equals_brute_force(sentences, order, frames, seed, w
             assert spell(each.path) == each.words
 
 
+@given(st.integers(0, 999), st.integers(2, 12))
+def test_asking_for_more_texts_never_makes_the_first_worse(seed, beam):
+    search = BeamSearch(from_text(["a b ab ba aab b a"], "test", "xx", 2), UNITS)
+    log_probs = np.log(np.random.default_rng(seed).dirichlet([1] * 4, 40)).astype(np.float32)
+    [best] = search(log_probs, PLAIN, pruning=Pruning(beam=beam))
+    several = search(log_probs, PLAIN, n_best=5, pruning=Pruning(beam=beam))
+    assert several[0].score >= best.score
+    assert len({each.words for each in several}) == len(several)
+
+
 @given(st.integers(0, 999), st.integers(1, 8))
 def test_a_narrow_search_still_returns_a_path_that_spells_its_words(seed, beam):
     search = BeamSearch(from_text(["abab baab aab"], "test", "xx"), UNITS, ["bb aaa"])

@@ -73,6 +73,20 @@ class BeamSearch:
     ) -> list[Hypothesis]:
         """The best hypothesis, or up to `n_best` with different words, best first."""
         pruning = pruning or Pruning.for_vocabulary(len(self.words))
+        [best] = self._search(log_probs, weights, pruning, 1)
+        if n_best == 1:
+            return [best]
+        # Keeping texts apart crowds the beam with near copies, so that search can lose the best.
+        others = [
+            each
+            for each in self._search(log_probs, weights, pruning, n_best)
+            if each.words != best.words and each.score > UNFINISHED / 2
+        ]
+        return sorted([best, *others], key=lambda each: -each.score)[:n_best]
+
+    def _search(
+        self, log_probs: LogProbs, weights: SearchWeights, pruning: Pruning, n_best: int
+    ) -> list[Hypothesis]:
         # Of a run of sure blanks one frame stays, as a blank, because it parts two equal units.
         sure = log_probs[:, BLANK] > math.log(pruning.sure_blank)
         searched = np.flatnonzero(~sure | (np.diff(sure, prepend=False) & sure))
