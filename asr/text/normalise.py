@@ -14,6 +14,7 @@ _LIGATURES = str.maketrans({"æ": "ae", "œ": "oe", "ß": "ss", "ø": "o", "ł":
 _SPOKEN = {"mr": "mister", "mrs": "missus", "dr": "doctor", "&": " and ", "%": " percent "}
 _CURRENCIES = {"$": "dollar", "£": "pound", "€": "euro"}
 _SHORTHAND = re.compile(r"\b(?:mrs?|dr)\b|[&%]")
+_DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(
     r"(?P<currency>[$£€])?(?P<whole>\d{1,3}(?:,\d{3})+(?!\d)|\d+)"
     r"(?:\.(?P<fraction>\d+)|(?P<suffix>st|nd|rd|th|'?s)\b)?"
@@ -64,8 +65,9 @@ def normalise(text: str, language: str) -> str:
             decomposed = unicodedata.normalize("NFD", text)
             text = re.sub(r"(?<=[a-zæø])[\u0300-\u036f]+", "", decomposed).translate(_LIGATURES)
             text = unicodedata.normalize("NFC", text)
-        text = _NUMBER.sub(_spell_number, _FULL_HOUR.sub("", text)).replace("_", " ")
-        text = _SHORTHAND.sub(lambda match: _SPOKEN[match[0]], text)
+        if _DIGIT.search(text):  # much quicker than looking for whole numbers
+            text = _NUMBER.sub(_spell_number, _FULL_HOUR.sub("", text))
+        text = _SHORTHAND.sub(lambda match: _SPOKEN[match[0]], text.replace("_", " "))
     return " ".join(_LOOSE_APOSTROPHE.sub(" ", text.translate(_CHARACTERS)).split())
 
 

@@ -1,7 +1,7 @@
 """The units that a CTC head predicts: letters or phones, after the blank and the word boundary."""
 
+import operator
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 
 BLANK = 0
 BOUNDARY = 1
@@ -25,4 +25,4 @@ def alphabet_of(texts: Iterable[str]) -> tuple[str, ...]:
 
 def frames_needed(units: Sequence[object]) -> int:
     """CTC gives each unit a frame, and needs a blank between two that are equal."""
-    return len(units) + sum(a == b for a, b in pairwise(units))
+    return len(units) + sum(map(operator.eq, units, units[1:]))
