@@ -72,7 +72,7 @@ def read_blocks(source: Source, start: float = 0.0) -> Iterator[Samples]:
                 early -= len(block)
 
 
-def read(source: str | Path, start: float = 0.0, seconds: float | None = None) -> Samples:
+def read(source: Source, start: float = 0.0, seconds: float | None = None) -> Samples:
     """A whole recording, or `seconds` of it, in one array."""
     limit = sys.maxsize if seconds is None else round(seconds * SAMPLE_RATE)
     blocks, size = [np.zeros(0, np.float32)], 0

@@ -110,6 +110,7 @@ class AugmentConfig:
         rooms_folder: Room impulse responses.
         pauses: Share of batches whose clips get silence at both ends.
         wordless: Share of clips replaced by noise or silence, with no words.
+        telephone: Share of clips sent through a telephone line.
     """
 
     stretch: float = 0.1
@@ -122,10 +123,11 @@ class AugmentConfig:
     rooms_folder: str | None = None
     pauses: float = 0.08
     wordless: float = 0.02
+    telephone: float = 0.0
 
     def __post_init__(self) -> None:
         _require(self, "augment.", 0, 0.5, "stretch", "warp", "wordless")
-        _require(self, "augment.", 0, 1, "noise", "rooms", "pauses")
+        _require(self, "augment.", 0, 1, "noise", "rooms", "pauses", "telephone")
         _require(self, "augment.", 0, 10, "band_masks", "time_masks")
 
 

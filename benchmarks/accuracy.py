@@ -9,7 +9,7 @@ from asr.audio import Samples
 from asr.config import SAMPLE_RATE
 from asr.evaluation.scores import count_errors
 from asr.inference.pipeline import Clock, Pipeline
-from asr.training.augment import LONGEST_ECHO, add_echo, add_noise
+from asr.training.augment import LONGEST_ECHO, add_echo, add_noise, by_telephone
 from benchmarks.common import Setup
 
 
@@ -37,13 +37,9 @@ def joined(setup: Setup) -> None:
 def degraded(setup: Setup) -> None:
     pipeline, random = setup.pipeline(), np.random.default_rng(0)
 
-    def telephone(wave: Samples) -> Samples:
-        audio.write(wave, setup.scratch / "call.wav", "wav", "pcm_mulaw", 8000)
-        return audio.read(setup.scratch / "call.wav")
-
     changes: dict[str, Callable[[Samples], Samples]] = {
         "clean": np.asarray,
-        "8 kHz mu-law": telephone,
+        "8 kHz mu-law": by_telephone,
     }
     if setup.noise and setup.rooms:
         noises = [audio.read(path) for path in audio.find_media(setup.noise)]

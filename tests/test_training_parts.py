@@ -9,7 +9,7 @@ from asr.config import AugmentConfig, ModelConfig, OptimConfig, TrainConfig
 from asr.corpora.utterance import Utterance
 from asr.model.network import Network
 from asr.text.units import ENGLISH_LETTERS, PHONES
-from asr.training.augment import WaveAugmenter, add_noise, augment_spectrograms
+from asr.training.augment import WaveAugmenter, add_noise, augment_spectrograms, by_telephone
 from asr.training.batches import BatchPlan
 from asr.training.data import Labeller
 from asr.training.module import ctc_loss
@@ -133,6 +133,21 @@ def test_zero_turns_each_augmentation_off():
     assert (masked == 0).all(2).any()
     clip = (EXAMPLES[0].read(), said(EXAMPLES[0]))
     assert WaveAugmenter(off)([clip], np.random.default_rng(0))[0][0] is clip[0]
+
+
+@given(st.integers(1, 3000))
+def test_a_telephone_keeps_the_length(samples):
+    assert by_telephone(np.full(samples, 0.1, np.float32)).shape == (samples,)
+
+
+def test_a_telephone_passes_the_middle_of_the_band_and_nothing_above_it():
+    wave = np.random.default_rng(0).normal(0, 0.1, 16_000).astype(np.float32)
+    only = AugmentConfig(noise=0, pauses=0, wordless=0, telephone=1)
+    [(heard, text)] = WaveAugmenter(only)([(wave, "hiss")], np.random.default_rng(0))
+    before, after = (np.abs(np.fft.rfft(each)) ** 2 for each in (wave, heard))  # a bin is 1 Hz
+    assert after[600:2500].sum() == pytest.approx(before[600:2500].sum(), rel=0.05)
+    assert after[4500:].sum() < 1e-4 * before[4500:].sum()
+    assert (text, heard.dtype) == ("hiss", np.float32)
 
 
 def test_noise_is_added_at_its_ratio():

@@ -1,11 +1,13 @@
 """Random changes that keep the words: to waveforms as they are read, then to spectrograms."""
 
+import io
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.signal import fftconvolve
+from scipy.signal import butter, fftconvolve, sosfilt
 from torch import Tensor
 from torchaudio.functional import mask_along_axis, mask_along_axis_iid
 
@@ -19,6 +21,9 @@ NOISE_SNR = (5, 30)  # dB
 ROOM_TONE_SNR = (25, 70)  # dB, of the faint noise that fills added pauses
 LONGEST_PAUSE = 3 * SAMPLE_RATE  # samples, and at most 30% of the clip, at each end
 LONGEST_ECHO = 1.0  # seconds
+LONGEST_NOISE = 10  # seconds
+TELEPHONE_RATE = 8000  # Hz
+TELEPHONE_EDGES = ((20, 3400), (300, 3990))  # Hz: the lowest and the highest that a line's band has
 BAND_MASK = 0.15  # the widest mask, as a share of the bands
 TIME_MASK = 20  # the longest mask, in frames of 10 ms
 
@@ -43,7 +48,7 @@ class WaveAugmenter:
             level = 10 ** random.uniform(-3.5, -0.5) * (random.random() > 0.15)  # or pure zeros
             return self._noise(len(wave), random) * np.float32(level), ""
         if self.rooms and random.random() < self.config.rooms:
-            wave = add_echo(wave, audio.read(_pick(self.rooms, random), seconds=LONGEST_ECHO))
+            wave = add_echo(wave, _read(_pick(self.rooms, random), LONGEST_ECHO))
         if pauses:
             wave = np.pad(
                 wave, random.integers(min(LONGEST_PAUSE, int(0.3 * len(wave))) + 1, size=2)
@@ -51,13 +56,17 @@ class WaveAugmenter:
             wave = add_noise(wave, _coloured(len(wave), random), random.uniform(*ROOM_TONE_SNR))
         if random.random() < self.config.noise:
             wave = add_noise(wave, self._noise(len(wave), random), random.uniform(*NOISE_SNR))
+        # No number is drawn while this is off, so that runs without it repeat exactly.
+        if self.config.telephone and random.random() < self.config.telephone:
+            band = butter(4, random.uniform(*TELEPHONE_EDGES), "band", output="sos", fs=SAMPLE_RATE)
+            wave = by_telephone(sosfilt(band, wave).astype(np.float32))
         return wave, text
 
     def _noise(self, samples: int, random: np.random.Generator) -> Samples:
         if not self.noises or random.random() < 0.3:
             return _coloured(samples, random)
-        noise = audio.read(_pick(self.noises, random), seconds=10)
-        noise = np.resize(np.roll(noise, random.integers(SAMPLE_RATE * 10)), samples)
+        noise = _read(_pick(self.noises, random), LONGEST_NOISE)
+        noise = np.resize(np.roll(noise, random.integers(SAMPLE_RATE * LONGEST_NOISE)), samples)
         return noise / _rms(noise)
 
 
@@ -72,6 +81,14 @@ def add_echo(wave: Samples, response: Samples) -> Samples:
     direct = int(np.abs(response).argmax())
     wet: Samples = fftconvolve(wave, response)[direct : direct + len(wave)]
     return wet * np.float32(_rms(wave) / _rms(wet))
+
+
+def by_telephone(wave: Samples) -> Samples:
+    """As it is read back from a recording in 8 kHz mu-law, at its own length."""
+    file = io.BytesIO()
+    longer = np.pad(wave, (0, HOP))  # resampling can lose the last samples
+    audio.write(longer, file, "wav", "pcm_mulaw", TELEPHONE_RATE)
+    return audio.read(audio.Upload(file))[: len(wave)]
 
 
 def augment_spectrograms(
@@ -109,6 +126,14 @@ def _recordings(folder: str | None) -> list[Path]:
         if not audio.measure(file):
             raise InputError(f"{file}: it holds no sound")
     return files
+
+
+@lru_cache(maxsize=512)  # 330 MB at most
+def _read(file: Path, seconds: float) -> Samples:
+    """The same few recordings come up all the time, and cost as much to decode as the speech."""
+    samples = audio.read(file, seconds=seconds)
+    samples.flags.writeable = False
+    return samples
 
 
 def _pick(files: list[Path], random: np.random.Generator) -> Path:

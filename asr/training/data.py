@@ -1,4 +1,4 @@
-"""The data module: from clips on disk to augmented spectrograms on the device, with no cache."""
+"""The data module: from clips on disk to augmented spectrograms on the device."""
 
 import logging
 import signal
