@@ -49,6 +49,7 @@ def finish(*processes):
         for process in processes:
             process.kill()
     assert [process.returncode for process in processes] == [0] * len(processes), outputs
+    assert not any("Grad strides" in errors for _, errors in outputs)
     return "".join(out for out, _ in outputs)
 
 

@@ -38,4 +38,6 @@ def lightning_quiet() -> Iterator[None]:
     logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+        # DDP compares the strides of the depthwise kernels' axes of size one, which mean nothing.
+        warnings.filterwarnings("ignore", message="Grad strides do not match")
         yield
