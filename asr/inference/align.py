@@ -30,7 +30,9 @@ from asr.transcript import Segment, Transcript, Word
 ANCHOR = 3  # words in a row
 DOUBTFUL = 0.1  # a word of less confidence may be other speech, forced into the text's words
 LARGEST_GAP = 60 * FRAME_RATE  # frames; a longer stretch with no anchor does not match
-WORST_FIT = 4.0  # nats a unit by which a matching path may fall short of the best path
+# Nats a unit by which a matching path may fall short of the best path. Less drops names whose
+# pronunciation is guessed; at 6, many wrong sentences pass.
+WORST_FIT = 5.0
 STRAY_UNITS = 6  # letters or phones between two words that count as speech outside the text
 
 
