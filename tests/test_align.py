@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 from asr.corpora.load import load_corpus
 from asr.decoding.forced import forced_path
+from asr.inference.align import shared_runs
 from asr.text.units import frames_needed
+from asr.transcript import Word
 
 TEXTS = [clip.text for clip in EXAMPLES]
 UNSPOKEN = "Quarterly figures suggest strong demand for industrial pumps throughout Scandinavia."
@@ -34,6 +36,15 @@ def test_forced_alignment_matches_torchaudio(units, spare, seed):
     assert (
         forced_path(log_probs.numpy(), np.array(units, np.int32)).tolist() == expected[0].tolist()
     )
+
+
+@given(st.integers(3, 5), st.lists(st.sampled_from("abcdefghix"), max_size=3))
+def test_words_heard_in_other_speech_stay_with_their_own_sentence(split, stray):
+    text = list("abcdefghi")
+    spoken = [(word, 0.9) for word in text]
+    spoken[split:split] = [(word, 0.5) for word in [*stray, "x"]]
+    heard = [Word(word, at, at + 1, sure) for at, (word, sure) in enumerate(spoken)]
+    assert shared_runs(text, heard) == [(0, heard[:split]), (split, heard[split - len(text) :])]
 
 
 def test_words_keep_their_spelling_and_get_their_times(align):

@@ -110,13 +110,10 @@ class Aligner:
     ) -> list[tuple[int, list[Word]]]:
         """Each one's place in the text, and its words as they were heard."""
         anchors = []
-        sure = [word.word if word.confidence >= DOUBTFUL else "" for word in heard]
-        for step in Indel.opcodes(self.words, sure):
-            run = heard[step.dest_start : step.dest_end]
-            if step.tag == "equal" and len(run) >= ANCHOR:
-                frames = slice(_frame(run[0].start), _frame(run[-1].end))
-                if _fits(path[frames], log_probs[frames]):
-                    anchors.append((step.src_start, run))
+        for first, run in shared_runs(self.words, heard):
+            frames = slice(_frame(run[0].start), _frame(run[-1].end))
+            if len(run) >= ANCHOR and _fits(path[frames], log_probs[frames]):
+                anchors.append((first, run))
         return anchors
 
     def _force(self, words: Sequence[str], log_probs: LogProbs, first: int) -> list[Word] | None:
@@ -162,6 +159,30 @@ class Aligner:
             for index, (begins, ends) in enumerate(pairwise(times), start):
                 words[index] = replace(words[index], start=begins, end=ends)
         return Alignment(words, matched, strays, duration)
+
+
+def shared_runs(text: list[str], heard: list[Word]) -> list[tuple[int, list[Word]]]:
+    """The runs of words on which the two agree, each with its place in the text."""
+    sure = [word.word if word.confidence >= DOUBTFUL else "" for word in heard]
+    runs: list[tuple[int, list[Word]]] = []
+    for step in Indel.opcodes(text, sure):
+        if step.tag != "equal":
+            continue
+        first, start = step.src_start, step.dest_start
+        # Speech outside the text may seem to hold the word that follows it, which is then heard
+        # twice. An anchor keeps the earlier one only if that is the surer.
+        while runs and text[first - 1] == sure[start - 1]:
+            place, before = runs[-1]
+            if place + len(before) != first or (
+                len(before) >= ANCHOR and before[-1].confidence >= heard[start - 1].confidence
+            ):
+                break
+            before.pop()
+            if not before:
+                runs.pop()
+            first, start = first - 1, start - 1
+        runs.append((first, heard[start : step.dest_end]))
+    return runs
 
 
 def runs_of(flags: Sequence[bool], value: bool) -> list[tuple[int, int]]:
