@@ -33,6 +33,7 @@ LARGEST_GAP = 60 * FRAME_RATE  # frames; a longer stretch with no anchor does no
 # Nats a unit by which a matching path may fall short of the best path. Less drops names whose
 # pronunciation is guessed; at 6, many wrong sentences pass.
 WORST_FIT = 5.0
+SPARE_UNITS = 2  # added to a path's count, since a short word often slurs into its neighbours
 STRAY_UNITS = 6  # letters or phones between two words that count as speech outside the text
 
 
@@ -198,4 +199,4 @@ def _frame(seconds: float) -> int:
 def _fits(path: np.ndarray, log_probs: LogProbs) -> bool:
     shortfall = (log_probs.max(axis=1) - log_probs[np.arange(len(path)), path]).sum()
     units = np.count_nonzero((np.diff(path, prepend=BLANK) != 0) & (path != BLANK))
-    return bool(shortfall <= WORST_FIT * (units + 1))
+    return bool(shortfall <= WORST_FIT * (units + SPARE_UNITS))
