@@ -36,6 +36,9 @@ _SELF_CONTAINED = (
     "ogg,w64,wav,wv"
 )
 
+# PyAV 18, the last for Python 3.11, fails on a tag that is not UTF-8. Later ones lack the option.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
+
 log = logging.getLogger(__name__)
 
 
@@ -161,7 +164,7 @@ def _open(source: Source) -> Iterator[InputContainer]:
         opened.seek(0)
         options |= {"protocol_whitelist": "none", "format_whitelist": _SELF_CONTAINED}
     try:
-        with av.open(opened, "r", options=options, metadata_errors="ignore") as container:
+        with av.open(opened, "r", options=options, **_ANY_TAGS) as container:
             if not container.streams.audio:
                 raise InputError(f"{source}: there is no sound track")
             if not container.streams.audio[0].codec_context:

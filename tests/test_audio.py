@@ -145,3 +145,10 @@ def test_linked_folders_are_searched_once(tmp_path):
     (tmp_path / "in" / "link").symlink_to(tmp_path / "elsewhere")
     (tmp_path / "in" / "loop").symlink_to(tmp_path / "in")
     assert audio.find_media(tmp_path / "in") == [tmp_path / "in/link/a.wav"]
+
+
+def test_a_tag_that_is_not_utf8_does_no_harm(tmp_path):
+    title = b"LIST\x12\0\0\0INFOINAM\x06\0\0\0caf\xe9\0\0"
+    data = CLIP.read_bytes().replace(b"data", title + b"data", 1)
+    (tmp_path / "a.wav").write_bytes(data[:4] + (len(data) - 8).to_bytes(4, "little") + data[8:])
+    assert np.array_equal(audio.read(tmp_path / "a.wav"), WAVE)
