@@ -1,11 +1,9 @@
-"""Any file that FFmpeg reads, as blocks of 16 kHz mono float32 samples."""
+"""Any recording, from a file, a pipe or an array, as blocks of 16 kHz mono float32 samples."""
 
 import logging
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from queue import Queue
 from threading import Thread
@@ -13,100 +11,76 @@ from typing import Any, BinaryIO
 
 import av
 import numpy as np
-from av.container import InputContainer
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from asr.config import SAMPLE_RATE
 from asr.errors import InputError, UsageError
-from asr.files import files_below
+from asr.media import SLACK, STDIN, Source, Track, TrackChoice, open_track
 
 Samples = NDArray[np.float32]
 
-STDIN = "-"
 BLOCK = SAMPLE_RATE // 4  # samples that a reader gathers before it hands them on
 LONGEST_GAP = 600  # seconds; a larger jump in the timestamps is a clock that was reset
-_EXTENSIONS = (
-    "3gp aac ac3 aif aifc aiff amr ape au avi caf flac flv m4a m4b m4v mka mkv mov mp2 mp3 mp4 "
-    "mpeg mpg mts oga ogg ogv opus sph spx ts w64 wav wave webm wma wmv wv"
-)
-MEDIA_SUFFIXES = frozenset(f".{extension}" for extension in _EXTENSIONS.split())
-# FFmpeg's readers of those files. None of them is a playlist or a script, which names other files.
-_SELF_CONTAINED = (
-    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,"
-    "ogg,w64,wav,wv"
-)
-
-# PyAV 18, the last for Python 3.11, fails on a tag that is not UTF-8. Later ones lack the option.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
+OPPOSED = -0.2  # a channel that correlates less with the others has its polarity reversed
+MEMORY = 0.9  # share of the channels' covariance that outlasts a block
+FAINT = 1e-3  # a peak of -60 dB, below which the features' floor starts to swallow speech
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Upload:
-    """Bytes from a stranger. Reading them opens no other file or address, whatever they say."""
-
-    file: BinaryIO
-
-    def __str__(self) -> str:
-        return "the upload"
-
-
-Source = str | Path | Upload
-
-
-def find_media(folder: Path) -> list[Path]:
-    """Audio and video files anywhere below a folder, sorted; hidden ones are passed over."""
-    return [path for path in files_below(folder) if path.suffix.lower() in MEDIA_SUFFIXES]
-
-
-def read_blocks(source: Source, start: float = 0.0) -> Iterator[Samples]:
-    """The first sound track of a file, or of standard input for "-", from `start` seconds on."""
-    with _open(source) as container:
-        frames = _decode(container, source, start)
-        if not start:
-            yield from _resample(_with_gaps(container, frames))
-        elif first := next(frames, None):
-            early = round((start - _time(container, first)) * SAMPLE_RATE)  # a seek lands early
-            for block in _resample(
-                _with_gaps(container, chain([first], frames), _time(container, first))
-            ):
-                yield block[max(early, 0) :]
-                early -= len(block)
+def read_blocks(source: Source, track: TrackChoice = None) -> Iterator[Samples]:
+    """A whole recording. The log says which of several tracks it is, and if sound is missing."""
+    with open_track(source, track) as opened:
+        if len(tracks := opened.container.streams.audio) > 1:
+            number = 1 + tracks.index(opened.stream)
+            log.info("%s: sound track %d of %d; --track picks another", source, number, len(tracks))
+        seconds = 0.0
+        for block in _blocks(opened):
+            seconds += len(block) / SAMPLE_RATE
+            yield block
+        if opened.is_cut_off(seconds):
+            if not seconds:
+                raise InputError(f"{source}: the file is cut off before its sound starts")
+            log.warning(
+                "%s: the file is cut off: the sound after %.1f s is missing", source, seconds
+            )
 
 
-def read(source: Source, start: float = 0.0, seconds: float | None = None) -> Samples:
-    """A whole recording, or `seconds` of it, in one array."""
+def read(
+    source: Source, start: float = 0.0, seconds: float | None = None, track: TrackChoice = None
+) -> Samples:
+    """A whole recording, or `seconds` of it from `start`, in one array."""
     limit = sys.maxsize if seconds is None else round(seconds * SAMPLE_RATE)
     blocks, size = [np.zeros(0, np.float32)], 0
-    for block in read_blocks(source, start):
-        blocks.append(block)
-        if (size := size + len(block)) >= limit:
-            break
+    with open_track(source, track) as opened:
+        for block in _blocks(opened, start):
+            blocks.append(block)
+            if (size := size + len(block)) >= limit:
+                break
     return np.concatenate(blocks)[:limit]
 
 
-def array_blocks(array: NDArray[Any], sample_rate: int) -> Iterator[Samples]:
-    """The same blocks from (samples,) or (samples, channels), floats in [-1, 1] or integers."""
-    array = np.asarray(array)
+def array_blocks(samples: ArrayLike, sample_rate: int) -> Iterator[Samples]:
+    """The same blocks from (samples,) or (samples, channels), as floats or as integers."""
+    array = np.asarray(samples)
     if array.ndim not in (1, 2) or array.dtype.kind not in "fiu":
         raise UsageError("audio must be an array of numbers: (samples,) or (samples, channels)")
     if array.ndim == 2 and array.shape[1] > max(len(array), 8):
         raise UsageError(f"audio of shape {array.shape} must be transposed to (samples, channels)")
     if sample_rate < 1000:
         raise UsageError(f"sample_rate is in hertz, and {sample_rate} is too low for speech")
-    rate = int(sample_rate)
+    rate, (zero, full) = int(sample_rate), _scale(array)
+    pieces = ((array[at : at + rate] - zero) / full for at in range(0, len(array), rate))
+    return _resample(_frame(piece, rate) for piece in pieces if piece.size)
 
-    return _resample(_mono(array[at : at + rate], rate) for at in range(0, len(array), rate))
 
-
-def read_live() -> Iterator[Samples]:
+def read_live(track: TrackChoice = None) -> Iterator[Samples]:
     """Standard input, read by a thread of its own, so that Ctrl-C is heard in a silent pipe too."""
     queue: Queue[Samples | Exception | None] = Queue(maxsize=64)
 
     def fill() -> None:
         try:
-            for block in read_blocks(STDIN):
+            for block in read_blocks(STDIN, track):
                 queue.put(block)
             queue.put(None)
         except Exception as error:
@@ -126,159 +100,102 @@ def write(
     with av.open(file, "w", format) as container:
         stream = container.add_stream(codec, rate=rate, layout="mono")
         assert isinstance(stream, av.AudioStream)
-        container.mux([*stream.encode(_mono(wave, SAMPLE_RATE)), *stream.encode()])
+        container.mux([*stream.encode(_frame(wave, SAMPLE_RATE)), *stream.encode()])
 
 
-def declared_seconds(source: Source, *, guess: bool = True) -> float | None:
-    """The length that a file's header states, or else FFmpeg's guess, which can be far out."""
-    with _open(source) as container:
-        return None if _is_guessed(container) and not guess else _declared(container)
-
-
-def measure(path: Path) -> float:
+def measure(path: Path, track: TrackChoice = None) -> float:
     """Seconds of sound in a file, found by decoding only its end. A cut-off file is an error."""
-    with _open(path) as container:
-        declared = _declared(container) or 0.0
-        end = 0.0
-        for frame in _decode(container, path, max(declared - 0.5, 0.0)):
-            end = _time(container, frame) + frame.samples / frame.sample_rate
-        guessed = _is_guessed(container)
-    if guessed and end < declared - 0.25:
-        return sum(map(len, read_blocks(path))) / SAMPLE_RATE
-    if end < declared - 0.25 or _is_cut_off_wav(path):
-        raise InputError(f"{path}: the file is cut off: it holds less sound than its header says")
+    with open_track(path, track) as opened:
+        estimate, end = opened.estimated_seconds, 0.0
+        for frame in opened.frames(max(estimate - 0.5, 0.0)):
+            end = (opened.time(frame) or 0.0) + frame.samples / frame.sample_rate
+        if opened.is_cut_off(end):
+            raise InputError(f"{path}: the file is cut off: it holds less than its header says")
+    if end < estimate - SLACK:  # the estimate was too high, so the end was never reached
+        with open_track(path, track) as opened:
+            return sum(map(len, _blocks(opened))) / SAMPLE_RATE
     return end
 
 
-@contextmanager
-def _open(source: Source) -> Iterator[InputContainer]:
-    # With the protocol spelt out, a name such as "http:take 2.wav" is still only a file's name.
-    piped = source == STDIN
-    opened: str | BinaryIO = "pipe:0" if piped else f"file:{source}"
-    options = {"protocol_whitelist": "pipe" if piped else "file"}
-    options["max_probe_packets"] = "4"  # or searching a WAV for hidden DTS outlasts decoding it
-    if piped:  # by default FFmpeg would listen to five seconds of a live stream before it starts
-        options |= {"probesize": "4096", "analyzeduration": "100000"}
-    if isinstance(source, Upload):
-        opened = source.file
-        opened.seek(0)
-        options |= {"protocol_whitelist": "none", "format_whitelist": _SELF_CONTAINED}
-    try:
-        with av.open(opened, "r", options=options, **_ANY_TAGS) as container:
-            if not container.streams.audio:
-                raise InputError(f"{source}: there is no sound track")
-            if not container.streams.audio[0].codec_context:
-                raise InputError(f"{source}: the sound track is protected, or in an unknown codec")
-            yield container
-    except OSError as error:
-        raise InputError(f"{source}: {error.strerror}") from None
-    except av.FFmpegError:
-        where = " from a pipe" if piped else ""
-        raise InputError(f"{source}: not audio or video that FFmpeg can read{where}") from None
+def audible(wave: Samples) -> Samples:
+    """Raises a very faint recording, such as 16-bit values in a 32-bit file, to a usable level."""
+    peak = np.abs(wave).max(initial=0)
+    return wave / (10 * peak) if 0 < peak < FAINT else wave
 
 
-def _declared(container: InputContainer) -> float | None:
-    stream = container.streams.audio[0]
-    if stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
-    return container.duration / av.time_base if container.duration else None
-
-
-def _is_guessed(container: InputContainer) -> bool:
-    """FFmpeg's length may come from the bit rate, or be that of a video's pictures."""
-    return container.format.name in ("mp3", "aac") or bool(
-        container.streams.video and not container.streams.audio[0].duration
-    )
-
-
-def _time(container: InputContainer, frame: av.AudioFrame) -> float:
-    return (frame.time or 0.0) - _origin(container)
-
-
-def _origin(container: InputContainer) -> float:
-    return (container.start_time or 0) / av.time_base
+def _blocks(track: Track, start: float = 0.0) -> Iterator[Samples]:
+    frames = track.frames(start)
+    if not start:
+        yield from _resample(_with_gaps(track, frames, 0.0))
+    elif first := next(frames, None):
+        landed = track.time(first) or 0.0
+        early = round((start - landed) * SAMPLE_RATE)
+        for block in _resample(_with_gaps(track, chain([first], frames), landed)):
+            yield block[max(early, 0) :]
+            early -= len(block)
 
 
 def _with_gaps(
-    container: InputContainer, frames: Iterable[av.AudioFrame], expected: float = 0.0
+    track: Track, frames: Iterable[av.AudioFrame], expected: float
 ) -> Iterator[av.AudioFrame]:
     """Silence stands in where the sound starts late or drops out, so later times stay right."""
-    origin = _origin(container)
+    origin = track.origin
     for frame in frames:
         now = expected if frame.time is None else frame.time - origin
         if 0.1 < now - expected < LONGEST_GAP:
             for left in range(round((now - expected) * SAMPLE_RATE), 0, -SAMPLE_RATE):
-                yield _mono(np.zeros(min(left, SAMPLE_RATE)), SAMPLE_RATE)
+                yield _frame(np.zeros(min(left, SAMPLE_RATE)), SAMPLE_RATE)
         expected = now + frame.samples / frame.sample_rate
         yield frame
 
 
-def _decode(container: InputContainer, source: Source, start: float) -> Iterator[av.AudioFrame]:
-    stream = container.streams.audio[0]
-    stream.codec_context.thread_count = 1
-    if start > 0.5 and stream.time_base:
-        try:  # early, because a lossy decoder needs a few frames to settle
-            container.seek(
-                int((_origin(container) + start - 0.5) / stream.time_base), stream=stream
-            )
-        except av.FFmpegError:
-            return  # there is no sound that far in
-    good = damaged = 0
-    try:
-        for packet in container.demux(stream):
-            try:
-                frames = stream.decode(packet)
-            except av.FFmpegError:
-                damaged += 1
-            else:
-                good += len(frames)
-                yield from frames
-    except av.InvalidDataError:
-        damaged += 1
-    if damaged > good:
-        hint = ", or its format cannot be read from a pipe" if source == STDIN else ""
-        raise InputError(f"{source}: the sound track is damaged{hint}")
-    if damaged:
-        log.warning("%s: skipped %d damaged audio packets", source, damaged)
-
-
 def _resample(frames: Iterable[av.AudioFrame]) -> Iterator[Samples]:
-    resampler, shape = None, None
-    for frame in frames:
-        if (channels := frame.layout.nb_channels) > 8 and frame.format.is_packed:
-            # FFmpeg knows no downmix for most microphone arrays.
-            frame = _mono(frame.to_ndarray().reshape(-1, channels), frame.sample_rate)
-        # A broadcast, or two files joined end to end, can change format on the way.
-        if (new := (frame.sample_rate, frame.layout.name, frame.format.name)) != shape:
-            if resampler:
-                yield from map(_samples, resampler.resample(None))
-            resampler, shape = av.AudioResampler("flt", "mono", SAMPLE_RATE, BLOCK), new
-        assert resampler
-        frame.pts = None
-        yield from map(_samples, resampler.resample(frame))
-    if resampler:
-        yield from map(_samples, resampler.resample(None))
+    # A broadcast, or two files joined end to end, can change format on the way.
+    for _, alike in groupby(frames, lambda f: (f.sample_rate, f.layout.name, f.format.name)):
+        resampler, mixer = av.AudioResampler("flt", None, SAMPLE_RATE, BLOCK), _Mixer()
+        for frame in alike:
+            frame.pts = None
+            yield from map(mixer, resampler.resample(frame))
+        yield from map(mixer, resampler.resample(None))
 
 
-def _mono(array: NDArray[Any], rate: int) -> av.AudioFrame:
-    piece = array.astype(np.float32)
-    if array.dtype.kind != "f":
-        piece = piece / 2.0 ** (8 * min(array.itemsize, 4) - 1) - (array.dtype.kind == "u")
-    mono = piece.reshape(len(piece), -1).mean(axis=1)
-    frame = av.AudioFrame.from_ndarray(mono[None], format="flt", layout="mono")
+class _Mixer:
+    """Mixes channels to one, so that none is lost and none cancels another.
+
+    FFmpeg's own mix drops the fourth of six, which it takes for a subwoofer.
+    """
+
+    def __init__(self) -> None:
+        self.covariance: Any = 0.0
+
+    def __call__(self, frame: av.AudioFrame) -> Samples:
+        x = np.asarray(frame.to_ndarray(), np.float32).reshape(frame.samples, -1)
+        if not np.isfinite(x).all():
+            x = np.where(np.isfinite(x), x, 0)
+        if x.shape[1] == 1:
+            return x[:, 0]
+        changes = np.diff(x, axis=0)  # which an offset or a hum hardly enters
+        self.covariance = c = MEMORY * self.covariance + (changes.T @ changes).astype(np.float64)
+        signs = np.zeros(len(c), np.float32)
+        for channel in range(len(c)):  # each against the sum of those before it
+            spread = np.sqrt(abs(signs @ c @ signs) * c[channel, channel])
+            signs[channel] = -1 if signs @ c[channel] < OPPOSED * spread else 1
+        return np.asarray(x @ signs / len(c), np.float32)
+
+
+def _scale(array: NDArray[Any]) -> tuple[float, float]:
+    """The values of silence and of full scale. The type cannot tell: a list becomes int64."""
+    if array.dtype.kind == "f" or not array.size:
+        return 0.0, 1.0
+    low, high = int(array.min()), int(array.max())
+    zero = float(array.mean()) if low >= 0 else 0.0  # unsigned samples swing about their middle
+    return zero, 2.0 ** max(15, (max(high, -low) - 1).bit_length())
+
+
+def _frame(array: NDArray[Any], rate: int) -> av.AudioFrame:
+    """From (samples,) or (samples, channels)."""
+    layout = "mono" if array.size == len(array) else f"{array.shape[1]} channels"
+    interleaved = np.ascontiguousarray(array, np.float32).reshape(1, -1)
+    frame = av.AudioFrame.from_ndarray(interleaved, format="flt", layout=layout)
     frame.sample_rate = rate
     return frame
-
-
-def _samples(frame: av.AudioFrame) -> Samples:
-    samples = np.asarray(frame.to_ndarray()[0], np.float32)
-    return samples if np.isfinite(samples).all() else np.where(np.isfinite(samples), samples, 0)
-
-
-def _is_cut_off_wav(path: Path) -> bool:
-    """FFmpeg takes a WAV file's length from its size on disk, and so misses that it was cut."""
-    with open(path, "rb") as file:
-        header = file.read(8)
-    promised = int.from_bytes(header[4:], "little")
-    unknown = promised >= 0x7FFF0000  # what programs write when they cannot seek back
-    return header[:4] == b"RIFF" and not unknown and promised > path.stat().st_size + 1024

@@ -164,6 +164,7 @@ class TrainConfig:
     train: list[str] = field(default_factory=list)
     val: list[str] = field(default_factory=list)
     init: str | None = None
+    retain: float = 0.6
     language: str = "en"
     lm: str = "bundled"
     max_steps: int | None = None
@@ -184,6 +185,7 @@ class TrainConfig:
         _require(self, "", 1, _ANY, "devices", "max_steps", "validate_steps", "checkpoint_steps")
         _require(self, "", 0.01, _ANY, "max_minutes")
         _require(self, "", 0, _ANY, "seed")
+        _require(self, "", 0, 0.95, "retain")
         if not re.fullmatch(r"(?!eng\b)[a-z]{2,3}([-_]\w+)*", self.language.lower()):
             raise UsageError(f"language must be a code such as en or pt-BR, not {self.language}")
         if unknown := set(self.loggers) - {"tensorboard", "wandb"}:

@@ -88,11 +88,13 @@ class ModelFolder:
         if self.is_bundled:
             raise UsageError("the bundled model is never changed: name another folder")
 
+    def card(self) -> str:
+        return "\n".join(read_lines(self.path / CARD)) if self.has(CARD) else "# Model card"
+
     def write_card_section(self, title: str, text: str) -> None:
         """Sets one section of the card. The others, a user's own included, stay."""
         self.require_writable()
-        card = "\n".join(read_lines(self.path / CARD)) if self.has(CARD) else "# Model card"
-        head, *sections = (part.strip() for part in card.split("\n## "))
+        head, *sections = (part.strip() for part in self.card().split("\n## "))
         by_title = {section.partition("\n")[0]: section for section in sections}
         by_title[title] = f"{title}\n\n{text}"
         write_text(self.path / CARD, "\n\n## ".join([head, *by_title.values()]) + "\n")

@@ -9,6 +9,7 @@ from asr.audio import Samples
 from asr.config import SAMPLE_RATE
 from asr.evaluation.scores import count_errors
 from asr.inference.pipeline import Clock, Pipeline
+from asr.media import find_media
 from asr.training.augment import LONGEST_ECHO, add_echo, add_noise, by_telephone
 from benchmarks.common import Setup
 
@@ -42,8 +43,8 @@ def degraded(setup: Setup) -> None:
         "8 kHz mu-law": by_telephone,
     }
     if setup.noise and setup.rooms:
-        noises = [audio.read(path) for path in audio.find_media(setup.noise)]
-        rooms = [audio.read(path, seconds=LONGEST_ECHO) for path in audio.find_media(setup.rooms)]
+        noises = [audio.read(path) for path in find_media(setup.noise)]
+        rooms = [audio.read(path, seconds=LONGEST_ECHO) for path in find_media(setup.rooms)]
         changes["echo, noise at 10 dB"] = lambda wave: add_noise(
             add_echo(wave, rooms[random.integers(len(rooms))]),
             noises[random.integers(len(noises))],

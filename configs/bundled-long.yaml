@@ -8,6 +8,7 @@ train:
   - data/corpus/train-arctic.jsonl
   - data/corpus/train-kathleen.jsonl
   - data/corpus/train-speechocean762.jsonl
+retain: 0.0
 val: [data/corpus/val-clean.jsonl]
 lm: none
 max_minutes: 720

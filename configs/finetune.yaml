@@ -7,3 +7,4 @@ optim:
   lr: 0.001
   warmup_steps: 30
   decay: 0.6
+  weight_decay: 0.0

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import jiwer
@@ -16,13 +17,7 @@ EXAMPLES = load_corpus("examples")
 CLIP = paths.EXAMPLES / "letter.wav"
 SAID = "she opened the letter and read it twice"
 ASR = [sys.executable, "-m", "asr"]
-
-# The smallest network that still has every kind of layer, with all augmentation on.
-MICRO = [
-    *("--train", "examples", "--val", "examples", "--lm", "none", "--precision", "32-true"),
-    *("--model.width", "16", "--model.hidden", "8", "--model.layers", "1"),
-    *("--model.conv_blocks", "1", "--model.mels", "16", "--data.batch_seconds", "7"),
-]
+MICRO = ["--config", str(Path(__file__).with_name("micro.yaml"))]
 
 
 def said(utterance):

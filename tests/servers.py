@@ -2,19 +2,18 @@ import socket
 import threading
 from contextlib import contextmanager
 
-import uvicorn
-
 from asr.folder import ModelFolder
 from asr.inference.pipeline import Pipeline
 from asr.serving.app import create_app
+from asr.serving.connections import make_server
 from asr.serving.limits import Limits
 
 
 @contextmanager
-def serving(limits=None, api_key=None):
+def serving(limits=None, api_key=None, allowed_hosts=()):
     """The bundled model on a free port of this machine, in a thread. Gives its address."""
-    app = create_app(Pipeline(ModelFolder.open(None), threads=2), limits or Limits(), api_key)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5))
+    limits, pipeline = limits or Limits(), Pipeline(ModelFolder.open(None), threads=2)
+    server = make_server(create_app(pipeline, limits, api_key, allowed_hosts), limits)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()

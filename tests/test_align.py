@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 import torchaudio
-from helpers import CLIP, EXAMPLES, RATE, joined_examples, said, write_media
+from helpers import CLIP, EXAMPLES, RATE, SAID, joined_examples, said, write_media
 from hypothesis import given
 from hypothesis import strategies as st
 
 from asr.corpora.load import load_corpus
 from asr.decoding.forced import forced_path
-from asr.inference.align import shared_runs
+from asr.inference.align import shared_runs, spoken_words
 from asr.text.units import frames_needed
 from asr.transcript import Word
 
@@ -106,3 +106,34 @@ def test_a_real_chapter_is_cut_into_clips_that_say_their_text(real_clips, align,
         len(c.text.split()) for c in clips
     )
     assert json.loads(cli("evaluate", "cut.jsonl", "--json").out)["wer"] < 0.4
+
+
+@pytest.mark.parametrize(
+    "subtitles",
+    [
+        "1\r\n00:00:00,000 --> 00:00:01,000\r\n<i>she opened</i>\r\nthe letter\r\n\r\n"
+        "2\r\n00:00:01,000 --> 00:00:03,000\r\n{\\an8}and read it twice\r\n",
+        "\ufeffWEBVTT\n\nNOTE by me\n\n"
+        "first\n00:00.000 --> 00:01.000 line:0\n<v Ann>she opened the\n\n"
+        "00:01.000 --> 00:03.000\nletter and read&nbsp;it twice",
+        "[Events]\nDialogue: 0,0:00:00.00,0:00:03.00,Main,,0,0,0,,"
+        "she opened the letter\\Nand read it twice",
+    ],
+    ids=["srt", "vtt", "ass"],
+)
+def test_of_subtitles_only_the_text_is_aligned(subtitles, cli, tmp_path):
+    (tmp_path / "a.srt").write_bytes(subtitles.encode())
+    assert json.loads(cli("align", CLIP, "a.srt").out)["text"] == SAID
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("paid $5 million now", "paid|five|million dollars|now"),
+        ("10 km [loud noise] on", "ten|kilometers|||on"),
+        ("2 1/2 cups", "two|and a half|cups"),
+        ("1 2 3 4 5 $6 billion", "one|two|three|four|five|six|billion dollars"),
+    ],
+)
+def test_a_token_is_spoken_as_its_neighbours_demand(text, expected):
+    assert "|".join(map(" ".join, spoken_words(text, "en"))) == expected

@@ -4,6 +4,7 @@ from helpers import CLIP, RATE, SAID, joined_examples, word_errors, write_media
 from scipy.io import wavfile
 
 from asr import InputError, UsageError, audio
+from asr.media import find_media
 from asr.training.augment import add_echo, add_noise
 
 WAVE = audio.read(CLIP)
@@ -144,7 +145,7 @@ def test_linked_folders_are_searched_once(tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in" / "link").symlink_to(tmp_path / "elsewhere")
     (tmp_path / "in" / "loop").symlink_to(tmp_path / "in")
-    assert audio.find_media(tmp_path / "in") == [tmp_path / "in/link/a.wav"]
+    assert find_media(tmp_path / "in") == [tmp_path / "in/link/a.wav"]
 
 
 def test_a_tag_that_is_not_utf8_does_no_harm(tmp_path):

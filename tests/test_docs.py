@@ -9,6 +9,7 @@ from asr.config import TrainConfig
 ROOT = Path(__file__).parents[1]
 PAGES = [
     ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
     ROOT / "data/README.md",
     ROOT / "asr/bundled/README.md",
     *sorted(ROOT.glob("docs/*.md")),

@@ -46,7 +46,7 @@ def test_references_are_normalised_and_may_be_empty(cli, tmp_path, tiny_run):
     assert result | {"cer": 0, "wer_interval": 0} == {
         **{"wer": 8 / 15, "cer": 0, "substitutions": 0, "deletions": 0, "insertions": 8},
         **{"words": 15, "utterances": 3, "wer_interval": 0, "model": str(tiny_run / "model")},
-        **{"decoder": "greedy", "engine": "onnx", "normaliser": "english-1"},
+        **{"decoder": "greedy", "engine": "onnx", "normaliser": "english-2"},
     }
     last = json.loads((tmp_path / "h.jsonl").read_text().splitlines()[-1])
     assert last.pop("duration") == pytest.approx(2.81, abs=0.01)
@@ -82,7 +82,7 @@ def test_scoring_the_training_data_gets_a_warning(cli, tiny_run):
 def test_hypotheses_never_replace_the_corpus(cli, tmp_path):
     row = {"audio_filepath": str(CLIP), "text": SAID, "pred_text": "another tool's"}
     manifest = write_manifest(tmp_path / "m.jsonl", [row])
-    cli("evaluate", manifest, "--hypotheses", "m.jsonl").refused(2, "overwrite")
+    cli("evaluate", manifest, "--hypotheses", "m.jsonl", "--overwrite").refused(2, "different")
     cli("evaluate", manifest, "--hypotheses", "o", "--report", tmp_path / "o").refused(
         2, "different"
     )
@@ -117,12 +117,28 @@ def test_two_models_are_compared_on_the_same_clips(cli, tiny_run):
     assert "could be chance" in cli("evaluate", "examples", *both[:2], *both[:2]).out
 
 
-def test_the_report_counts_confusions_and_replaces_only_a_report(cli, tmp_path, tiny_run):
+def test_the_report_counts_confusions(cli, tmp_path, tiny_run):
     row = {"audio_filepath": str(CLIP), "text": SAID.replace("letter", "cats"), "speaker": "<b>"}
     manifest = write_manifest(tmp_path / "m.jsonl", [row, row])
-    for _ in range(2):
-        assert cli("evaluate", manifest, "--model", tiny_run, "--report", "r.html").status == 0
+    assert cli("evaluate", manifest, "--model", tiny_run, "--report", "r.html").status == 0
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "<bdi>cats</bdi> → <bdi>letter</bdi></td><td>2</td>" in page
     assert "<td>&lt;b&gt;</td><td>2</td><td>16</td>" in page
-    cli("evaluate", manifest, "--report", "m.jsonl").refused(2, "overwrite")
+
+
+@pytest.mark.parametrize("flag", ["--hypotheses", "--report"])
+def test_an_edited_output_is_replaced_only_when_asked(flag, cli, tmp_path):
+    cli("evaluate", "examples", flag, "out")
+    written = (tmp_path / "out").read_bytes()
+    (tmp_path / "out").write_bytes(edited := written.replace(b"the", b"thy"))
+    cli("evaluate", "examples", flag, "out").refused(2, "--overwrite")
+    assert (tmp_path / "out").read_bytes() == edited
+    cli("evaluate", "examples", flag, "out", "--overwrite")
+    assert (tmp_path / "out").read_bytes() == written
+
+
+def test_tags_are_counted_and_not_scored(cli, tmp_path):
+    manifest = write_manifest(tmp_path / "m.jsonl", [(CLIP, f"[noise] {SAID} <unk> {{breath}}")])
+    result = cli("evaluate", manifest, "--json")
+    assert json.loads(result.out)["wer"] == 0
+    assert "dropped: 3" in result.err

@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 import torch
-from helpers import CLIP, EXAMPLES, MICRO, SAID, write_manifest
+from helpers import CLIP, EXAMPLES, MICRO, SAID, example_rows, write_manifest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_ngram import make_sentences
@@ -54,8 +54,10 @@ def test_fine_tuning_learns_a_new_word_and_keeps_the_old_ones(cli, tmp_path):
     assert cli("transcribe", CLIP, "--model", "run").out == text + "\n"
     assert json.loads(cli("evaluate", "examples", "--model", "run", "--json").out)["wer"] < 0.4
     assert "from the model `bundled`" in (tmp_path / "run/model/README.md").read_text()
-    words = LanguageModel.load(tmp_path / "run/model" / LANGUAGE_MODEL).words
-    assert words == [
+    lm = LanguageModel.load(tmp_path / "run/model" / LANGUAGE_MODEL)
+    assert "mixed with 40%" in lm.description
+    assert ModelFolder.open("run").search == ModelFolder.open(None).search
+    assert lm.words == [
         *LanguageModel.load(ModelFolder.open(None).file(LANGUAGE_MODEL)).words,
         "twyce",
     ]
@@ -77,3 +79,18 @@ def test_another_language_gets_its_own_alphabet_and_nothing_english(cli, tmp_pat
 def test_the_network_cannot_change(cli):
     cli("train", *MICRO, "--init", "bundled").refused(2, "cannot change")
     cli("train", "--init", "nowhere", "--train", "examples").refused(1, "nowhere")
+
+
+def test_fine_tuning_on_a_narrow_corpus_keeps_other_speech(cli, tmp_path):
+    manifest = write_manifest(tmp_path / "m.jsonl", [(CLIP, "one two three four")])
+    options = ["--init", "bundled", "--train", manifest, "--max-steps", 40, "--lm", "none"]
+    others = write_manifest(tmp_path / "o.jsonl", [r for r in example_rows() if r[0] != str(CLIP)])
+    cli("train", *options, "--out", "kept")
+    cli("train", *options, "--retain", 0, "--out", "free")
+    before, kept, free = (
+        json.loads(cli("evaluate", others, "--model", m, "--decoder", "greedy", "--json").out)[
+            "cer"
+        ]
+        for m in ("bundled", "kept", "free")
+    )
+    assert kept < before + 0.05 < free - 0.1

@@ -8,6 +8,7 @@ from test_ngram import random_arpa
 
 from asr import paths
 from asr.folder import LANGUAGE_MODEL, ModelFolder
+from asr.lm.ngram import unigram_log_probs
 from asr.lm.store import LanguageModel
 
 ARPA = random_arpa(0)
@@ -22,8 +23,10 @@ def text(tmp_path):
 
 def test_a_language_model_of_the_text_makes_it_come_back(cli, text):
     bundled = snapshot(paths.BUNDLED_MODEL)
-    for _ in range(2):
-        assert cli("lm", "build", text, "--out", "mine").status == 0
+    assert cli("lm", "build", text, "--out", "mine").status == 0
+    for model in ("bundled", "mine"):
+        cli("lm", "build", text, "--model", model, "--out", "mine").refused(2, "--overwrite")
+    assert cli("lm", "build", text, "--out", "mine", "--overwrite").status == 0
     assert json.loads(cli("evaluate", "examples", "--model", "mine", "--json").out)["wer"] == 0
     cli("lm", "build", text, "--out", paths.BUNDLED_MODEL).refused(2, "bundled")
     cli("lm", "tune", "examples", "--model", paths.BUNDLED_MODEL).refused(2, "bundled")
@@ -101,3 +104,26 @@ def test_another_model_is_not_overwritten(cli, text, tiny_run):
 def test_the_bundled_model_keeps_to_its_size():
     assert ModelFolder.open(None).file(LANGUAGE_MODEL).stat().st_size <= 30e6
     assert sum(path.stat().st_size for path in paths.BUNDLED_MODEL.iterdir()) <= 50e6
+
+
+def test_arpa_words_that_are_spelt_oddly_or_alike(cli, tmp_path):
+    odds = {
+        "<s>": -99,
+        "</s>": -1,
+        "<unk>": -5,
+        "<UNK>": -3,
+        "AN": -1,
+        "AN'": -6,
+        "'A": -6,
+        "A": -2,
+    }
+    odds |= {"NEW\u00a0YORK": -4, "OH\u00a0": -4}
+    lines = ["\\data\\", f"ngram 1={len(odds)}", "\\1-grams:"]
+    lines += [*(f"{odd}\t{word}" for word, odd in odds.items()), "\\end\\"]
+    (tmp_path / "a.arpa").write_text("\n".join(lines), encoding="utf-8")
+    assert cli("lm", "build", "a.arpa", "--out", "mine").status == 0
+    lm = LanguageModel.load(tmp_path / "mine" / LANGUAGE_MODEL)
+    log10 = unigram_log_probs(lm.ngram, len(lm.words)) / 2.302585
+    assert [log10[lm.ids[w]] for w in ("<unk>", "an", "a", "new york", "oh")] == pytest.approx(
+        [-3, -1, -2, -4, -4], abs=0.01
+    )

@@ -139,3 +139,27 @@ def test_the_first_part_of_a_file_is_not_the_whole(table, tmp_path):
         (0, 2),
         (2, 3),
     ]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"wav.scp": "a audio/a.wav\nb audio/b.wav", "text": "a one\nb two"},
+        {"t.csv": "path,text\naudio/a.wav,one\naudio/b.wav,two"},
+        {
+            "train.json": '{"audio_filepath": "audio/a.wav", "text": "one"}\n'
+            '{"audio_filepath": "audio/b.wav", "text": "two"}',
+            "settings.json": "{}",
+        },
+    ],
+)
+def test_paths_may_start_in_the_working_directory(files, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path, {"audio/a.wav": "", "audio/b.wav": ""})
+    write(tmp_path / "data/train", files)
+    assert listed("data/train") == [
+        (f"{tmp_path}/audio/a.wav", "one"),
+        (f"{tmp_path}/audio/b.wav", "two"),
+    ]
+    write(tmp_path / "data/train", {"audio/a.wav": "", "audio/b.wav": ""})
+    assert listed("data/train")[0][0] == "data/train/audio/a.wav"

@@ -3,6 +3,7 @@ import signal
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -62,15 +63,16 @@ def run(tmp_path_factory):
         for n in (1, 2, 3)
     ]
     manifest = str(write_manifest(folder / "m.jsonl", [*example_rows(), *short]))
+    config = folder / "config.yaml"
+    config.write_text(Path(MICRO[1]).read_text().replace("max_steps: 14", "max_steps: 8"))
     return [
         "train",
-        *MICRO,
+        "--config",
+        str(config),
         "--train",
         manifest,
         "--val",
         manifest,
-        "--max-steps",
-        "8",
         "--validate-steps",
         "3",
     ]

@@ -13,7 +13,7 @@ from asr.cli.main import main
 from asr.training.checkpoint import Checkpoint
 
 # An epoch is five batches.
-RUN = ["train", *MICRO, "--max-steps", "14", "--validate-steps", "8", "--checkpoint-steps", "2"]
+RUN = ["train", *MICRO, "--validate-steps", "8", "--checkpoint-steps", "2"]
 
 # Runs `asr`, which sends itself a real signal in the nth call of a function.
 SIGNALLING = """
@@ -32,6 +32,10 @@ sys.exit(main(arguments))
 IN_A_STEP, IN_A_SAVE = ("asr.training.module", "ctc_loss"), ("os", "fsync")
 
 
+def timeless(rows):
+    return rows | {"minutes": 0} if isinstance(rows, dict) else list(map(timeless, rows))
+
+
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     out = tmp_path_factory.mktemp("unbroken") / "run"
@@ -46,7 +50,8 @@ def unbroken(tmp_path_factory):
         (IN_A_STEP, 5, signal.SIGKILL, 4),
         (IN_A_STEP, 8, signal.SIGKILL, 6),
         (IN_A_STEP, 10, signal.SIGKILL, 8),  # while validating
-        (IN_A_SAVE, 6, signal.SIGKILL, 2),
+        (IN_A_STEP, 8, signal.SIGINT, 8),  # a step that validates
+        (IN_A_SAVE, 7, signal.SIGKILL, 2),
         (IN_A_STEP, 3, signal.SIGINT, 3),
         (IN_A_STEP, 7, signal.SIGTERM, 7),
     ],
@@ -63,7 +68,8 @@ def test_a_resumed_run_ends_as_an_unbroken_one(
     assert f"Resuming from step {resumes_from}\n" in resumed.stderr
     final = Checkpoint.load(next(tmp_path.glob("runs/*/last.ckpt")))
     torch.testing.assert_close(final.network, unbroken.network, rtol=0, atol=0)
-    assert final.progress["history"][-1]["lr"] == unbroken.progress["history"][-1]["lr"]
+    for key in ("history", "best"):
+        assert timeless(final.progress[key]) == timeless(unbroken.progress[key])
 
 
 def test_reading_in_other_processes_changes_nothing(tmp_path):

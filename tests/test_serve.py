@@ -1,5 +1,6 @@
 import http.client
 import io
+import select
 import signal
 import socket
 import subprocess
@@ -18,6 +19,7 @@ from servers import serving
 from asr import audio
 from asr.errors import InputError
 from asr.inference.pipeline import Pipeline
+from asr.media import Upload, open_track
 from asr.serving.limits import Limits
 from asr.transcript import Transcript
 
@@ -26,7 +28,8 @@ ROUTE = "/v1/audio/transcriptions"
 
 @pytest.fixture(scope="module")
 def url():
-    with serving(limits=Limits(megabytes=2, minutes=0.5, stall_seconds=2)) as address:
+    limits = Limits(megabytes=2, minutes=0.5, stall_seconds=2)
+    with serving(limits, allowed_hosts=["mine.example"]) as address:
         yield address
 
 
@@ -161,7 +164,7 @@ def test_a_playlist_opens_no_other_file_or_address(tmp_path, monkeypatch):
         hls = "#EXTM3U\n#EXT-X-TARGETDURATION:9\n#EXTINF:3,\n{}\n#EXT-X-ENDLIST\n"
         for text in (concat, hls.format(address), hls.format(tmp_path / "private.mp3")):
             with pytest.raises(InputError, match="the upload: not audio"):
-                list(audio.read_blocks(audio.Upload(io.BytesIO(text.encode()))))
+                list(audio.read_blocks(Upload(io.BytesIO(text.encode()))))
         mock.setblocking(False)
         with pytest.raises(BlockingIOError):
             mock.accept()
@@ -183,7 +186,8 @@ def test_too_long_is_refused(url, tmp_path, header_says_so):
     content = bytearray(write_media(tmp_path / "a.flac", silence(40), "flac").read_bytes())
     if not header_says_so:
         content[22:26] = RATE.to_bytes(4, "big")
-        assert audio.declared_seconds(audio.Upload(io.BytesIO(content))) == 1
+        with open_track(Upload(io.BytesIO(content))) as track:
+            assert track.estimated_seconds == 1
     response = post(url, bytes(content))
     assert (response.status_code, response.json()["error"]["code"]) == (413, "audio_too_long")
 
@@ -191,7 +195,8 @@ def test_too_long_is_refused(url, tmp_path, header_says_so):
 def test_a_guessed_length_refuses_nothing(url, tmp_path):
     wave = np.concatenate([silence(5), *[audio.read(CLIP)] * 6])
     path = write_media(tmp_path / "a.aac", wave, "aac")
-    assert audio.declared_seconds(path) > 30 > len(wave) / RATE
+    with open_track(path) as track:
+        assert track.estimated_seconds > 30 > len(wave) / RATE
     assert post(url, path.read_bytes()).status_code == 200
 
 
@@ -277,3 +282,53 @@ def test_a_port_in_use_and_an_empty_key_are_one_line(cli):
         port = taken.getsockname()[1]
         cli("serve", "--port", port).refused(1, port, "in use")
     cli("serve", "--api-key", "").refused(2, "empty")
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Origin": "https://other.example"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Host": "other.example"}, 403),
+        ({"Host": "other.example", "Origin": "http://other.example"}, 403),
+        ({"Host": "LOCALHOST:80", "Origin": "http://localhost:80"}, 200),
+        ({"Host": "[::1]:8000"}, 200),
+        ({"Host": "mine.example"}, 200),
+        ({"Origin": "https://mine.example"}, 200),
+    ],
+)
+def test_another_site_is_refused_unless_it_is_allowed(url, headers, status):
+    files = {"file": CLIP.read_bytes()}
+    assert httpx.post(url + ROUTE, files=files, headers=headers).status_code == status
+    for path in ("/", "/health", "/page/page.js"):
+        assert httpx.get(url + path, headers=headers).status_code == status
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET / HTTP/1.1\r\nHost: loc"])
+def test_a_connection_that_brings_no_request_is_closed(url, sent):
+    with socket.create_connection(("127.0.0.1", httpx.URL(url).port), timeout=10) as idle:
+        idle.sendall(sent)
+        assert idle.recv(1) == b""
+
+
+@pytest.mark.parametrize("limits", [Limits(connections=4), Limits(unfinished_megabytes=0.4)])
+def test_the_stalest_uploads_make_way_when_the_server_is_full(limits):
+    with serving(limits) as url:
+        stalled = []
+        for _ in range(6):
+            stalled.append(begin(url, 2_000_000, multipart(bytes(100_000))[:100_000]))
+            time.sleep(0.05)
+        assert post(url).status_code == 200
+        assert [each.getresponse().status for each in stalled[:2]] == [429, 429]
+        for each in stalled:
+            each.close()
+
+
+def test_an_upload_that_trickles_is_ended(url):
+    connection, started = begin(url, 1_000_000, multipart(b"")[:-9]), time.monotonic()
+    while not select.select([connection.sock], [], [], 0.3)[0] and time.monotonic() < started + 20:
+        connection.send(b"x")
+    assert time.monotonic() < started + 20
+    assert connection.getresponse().status == 408
+    connection.close()

@@ -27,6 +27,17 @@ from asr.text.units import frames_needed
         ("agent 007", "agent zero zero seven"),
         ("\ufeffsoft\u00adware\u00a0 _works_—well", "software works well"),
         ("...", ""),
+        ("[noise] so <unk> {breath} (he said) [Loud music]", "so he said"),
+        ("if a < b or c > d", "if a b or c d"),
+        ("3:05, 12:30pm", "three oh five twelve thirty pm"),
+        ("1/2, 3/4, 2½, 24/7", "one half three quarters two and a half twenty four seven"),
+        ("-5°C, COVID-19", "minus five degrees celsius covid nineteen"),
+        ("$5m, £2.5bn", "five million dollars two point five billion pounds"),
+        ("$0.50, £0.01, 5€", "fifty cents one penny five euros"),
+        ("10km, 1 kg, 30 mph", "ten kilometers one kilogram thirty miles per hour"),
+        ("555-1234", "five five five one two three four"),
+        ("(212) 555-0100", "two one two five five five zero one zero zero"),
+        ("5-10, $5-10, .5", "five to ten five to ten dollars point five"),
     ],
 )
 def test_english(text, expected):
@@ -38,7 +49,16 @@ def test_other_languages_keep_their_accents_digits_and_marks():
     assert normalise("Привет, МИР. नमस्ते", "ru") == "привет мир नमस्ते"
 
 
-@given(st.text("aZé'’ -.,$%&1290_\tßİmrд\u0301\u00ad½", max_size=20), st.sampled_from(["en", "de"]))
+@pytest.mark.parametrize("language", ["tr", "az-Latn", "en"])
+def test_turkish_capitals(language):
+    assert normalise("IŞIK İstanbul", language) == normalise("ışık istanbul", language)
+    assert (normalise("I", language) == "i") == (language == "en")
+
+
+@given(
+    st.text("aZé'’ -.,$%&1290_:/[]<>k\tßİmrд\u0301\u00ad½", max_size=20),
+    st.sampled_from(["en", "de"]),
+)
 def test_normalising_twice_changes_nothing(text, language):
     once = normalise(text, language)
     assert normalise(once, language) == once

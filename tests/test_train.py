@@ -137,6 +137,7 @@ def test_a_run_is_never_overwritten(cli, tiny_run, tmp_path):
         ("train: examples\nmax_steps: 0", 2, "max_steps must be at least 1"),
         ("train: examples", 2, "--max-steps"),
         ("train: [a\nval: b", 1, "c.yaml:2"),
+        ("train: a\nTrain: b", 1, "c.yaml:2"),
         ("format: 2", 1, "newer release"),
         ("train: examples\nmax_steps: 1\nlm: missing.txt", 1, "missing.txt"),
         ("train: examples\nmax_steps: 1\nlm: none\naugment: {noise_folder: nowhere}", 1, "nowhere"),
@@ -193,7 +194,7 @@ def test_each_config_takes_a_step(name, cli):
 def test_a_clip_taken_on_trust_is_checked_when_it_is_read(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("asr.training.selection.TRUSTED_FROM", 0)
     files = [
-        CLIP,
+        *[CLIP] * 20,
         write_media(tmp_path / "long.wav", silence(60)),
         write_media(tmp_path / "cut.wav", silence(1)),
     ]
@@ -201,7 +202,7 @@ def test_a_clip_taken_on_trust_is_checked_when_it_is_read(cli, tmp_path, monkeyp
         tmp_path / "m.jsonl",
         [{"audio_filepath": str(f), "duration": 3.5, "text": "a"} for f in files],
     )
-    result = cli("train", *MICRO, "--train", manifest, "--max-steps", 3)
+    result = cli("train", *MICRO, "--train", manifest, "--val", "examples", "--max-steps", 11)
     assert result.status == 0
     assert "long.wav: it is empty, or over the limit" in result.err
     assert "cut.wav: the file is cut off" in result.err

@@ -1,3 +1,4 @@
+import codecs
 import json
 import shutil
 import subprocess
@@ -29,7 +30,7 @@ def test_transcribing_loads_no_heavy_library():
     program = (
         f"import sys; from asr.cli.main import main;"
         f"assert main(['transcribe', {str(CLIP)!r}]) == 0;"
-        "print({'torch', 'pytorch_lightning', 'librosa'} & sys.modules.keys())"
+        "print({'torch', 'pytorch_lightning'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).endswith("set()\n")
 
@@ -141,6 +142,8 @@ def test_outputs_overwrite_nothing(cli, tmp_path, recognizer):
         (["--decoder", "greedy", "--lm", "words.arpa"], "--lm"),
         (["--hotword", "Москва"], "москва"),
         (["--hotword", "?!"], "no letters"),
+        (["--decoder", "beam", "--decoder=greedy"], "--decoder is given 2 times"),
+        (["--format", "txt", "--format", "srt"], "--output-dir"),
         (["--threads", "0"], "threads"),
         (["--format", "doc"], "--format"),
         ([CLIP, "--format", "srt"], "--output-dir"),
@@ -175,3 +178,31 @@ def test_alternatives_differ_from_the_text_and_each_other(recognizer):
     assert segment.text == SAID
     assert 1 <= len(segment.alternatives) <= 3
     assert len({SAID, *segment.alternatives}) == 1 + len(segment.alternatives)
+
+
+def test_several_formats_go_into_the_output_folder(cli, tmp_path):
+    cli("transcribe", CLIP, "--format", "txt", "--format", "srt", "--output-dir", "out")
+    assert (tmp_path / "out/letter.txt").read_text() == SAID + "\n"
+    assert (tmp_path / "out/letter.srt").read_text() == cli(
+        "transcribe", CLIP, "--format", "srt"
+    ).out
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "train --train a --train b",
+        "train --max-steps 1 --max_steps=2",
+        "lm build a --out b --out c",
+        "evaluate a --report b --report c",
+    ],
+)
+def test_no_command_drops_a_repeated_flag(call, cli):
+    cli(*call.split()).refused(2, "given 2 times")
+
+
+def test_a_slur_is_written_only_as_a_hotword(librispeech, recognizer):
+    slur = codecs.decode("avttre", "rot13")
+    [clip] = librispeech.rglob("777-126732-0037.flac")
+    assert slur not in recognizer.transcribe(clip).text
+    assert slur in asr.Recognizer(hotwords=[slur]).transcribe(clip).text

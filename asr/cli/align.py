@@ -2,18 +2,19 @@
 
 import logging
 import os
+from dataclasses import replace
 from pathlib import Path
 
-from asr.audio import STDIN
-from asr.cli.options import Parser, add_model, add_threads
+from asr.cli.options import Parser, add_model, add_threads, add_track
 from asr.corpora.manifest import manifest_entry
 from asr.errors import InputError, UsageError
-from asr.files import read_lines
 from asr.folder import ModelFolder
 from asr.inference.align import Aligner, Alignment, runs_of
 from asr.inference.batch import with_progress
 from asr.inference.cutting import cut
 from asr.inference.formats import json_line, render
+from asr.media import STDIN
+from asr.text.subtitles import spoken_lines
 
 LEAST_MATCHED = 0.25  # share of the text's words, below which the pair is taken for a mistake
 
@@ -23,13 +24,16 @@ log = logging.getLogger(__name__)
 def run(arguments: list[str]) -> int:
     parser = Parser("asr align", __doc__)
     parser.add_argument("audio", metavar="AUDIO")
-    parser.add_argument("text", type=Path, metavar="TEXTFILE", help="what is said, as UTF-8 text")
+    parser.add_argument(
+        "text", type=Path, metavar="TEXTFILE", help="what is said, as UTF-8 text or subtitles"
+    )
     parser.add_argument(
         "--format",
         choices=("json", "srt", "vtt", "manifest"),
         default="json",
         help="manifest cuts the recording into utterances to train on; default: json",
     )
+    add_track(parser)
     add_model(parser)
     add_threads(parser)
     args = parser.parse_args(arguments)
@@ -37,9 +41,9 @@ def run(arguments: list[str]) -> int:
         raise UsageError("a manifest points into a file, so the audio cannot come from a pipe")
 
     folder = ModelFolder.open(args.model)
-    aligner = Aligner(folder, "\n".join(read_lines(args.text)), str(args.text), args.threads)
+    aligner = Aligner(folder, "\n".join(spoken_lines(args.text)), str(args.text), args.threads)
     log.info("Model: %s", folder.name)
-    alignment = aligner(with_progress(args.audio))
+    alignment = aligner(with_progress(args.audio, args.track or folder.language))
     if (found := sum(alignment.matched)) < LEAST_MATCHED * len(alignment.words):
         raise InputError(
             f"{args.text} does not match {args.audio}: "
@@ -49,7 +53,7 @@ def run(arguments: list[str]) -> int:
     if args.format == "manifest":
         utterances = list(cut(alignment, os.path.abspath(args.audio)))
         for utterance in utterances:
-            print(json_line(manifest_entry(utterance)), end="")
+            print(json_line(manifest_entry(replace(utterance, track=args.track))), end="")
         kept = sum(utterance.duration or 0.0 for utterance in utterances)
         log.info("The manifest holds %.0f of the recording's %.0f s", kept, alignment.duration)
     else:

@@ -4,7 +4,7 @@ import argparse
 from itertools import islice
 from pathlib import Path
 
-from asr.cli.options import add_model, picture_file
+from asr.cli.options import add_model, add_overwrite, picture_file, require_free
 from asr.errors import UsageError
 from asr.folder import CHARACTER_MODEL, ModelFolder
 from asr.lm.attach import copy_model, require_fit_target
@@ -21,6 +21,7 @@ def add_train(parser: argparse.ArgumentParser) -> None:
     add("--max-steps", type=int, default=2000, metavar="N", help="default: %(default)s")
     add("--hidden", type=int, default=384, metavar="N", help="LSTM units; default: %(default)s")
     add("--seed", type=int, default=0, metavar="N")
+    add_overwrite(parser, "the character LSTM that --out has")
     parser.set_defaults(run=_train)
 
 
@@ -33,6 +34,7 @@ def add_sample(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, metavar="N")
     add("--picture", type=picture_file, metavar="FILE.png", help="colour the text by one cell")
     add("--cell", type=int, metavar="N", help="default: one that remembers for long")
+    add_overwrite(parser, "the picture")
     parser.set_defaults(run=_sample)
 
 
@@ -40,7 +42,7 @@ def _train(args: argparse.Namespace) -> int:
     if min(args.max_steps, args.hidden) < 1:
         raise UsageError("--max-steps and --hidden must be at least 1")
     source = ModelFolder.open(args.model)
-    out = require_fit_target(source, args.out)
+    out = require_fit_target(source, args.out, CHARACTER_MODEL, args.overwrite)
     from asr.training.characters import train_characters
 
     model, description = train_characters(
@@ -59,6 +61,7 @@ def _sample(args: argparse.Namespace) -> int:
         raise UsageError("--temperature and --length cannot be negative")
     if args.cell is not None and not args.picture:
         raise UsageError("--cell needs --picture")
+    require_free(args.picture, args.overwrite)
     folder = ModelFolder.open(args.model)
     path = folder.character_model()
     prompt = normalise(args.prompt, folder.language)

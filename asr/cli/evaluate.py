@@ -1,17 +1,23 @@
 """Measure a model's word error rate on a corpus, or compare two models."""
 
 import json
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from asr.cli.options import CORPUS_HELP, Parser, add_data_dir, add_decoding, open_pipeline
+from asr.cli.options import (
+    CORPUS_HELP,
+    Parser,
+    add_data_dir,
+    add_decoding,
+    add_overwrite,
+    open_pipeline,
+    require_free,
+)
 from asr.corpora.load import load_corpus
 from asr.errors import InputError, UsageError
 from asr.evaluation.corpus import Scored, evaluate, write_hypotheses
-from asr.evaluation.report import MARK, write_report
+from asr.evaluation.report import write_report
 from asr.evaluation.scores import difference, score
-from asr.files import read_lines
 from asr.inference.pipeline import Pipeline
 from asr.text.normalise import normaliser_name
 
@@ -24,19 +30,20 @@ def run(arguments: list[str]) -> int:
     add("--json", action="store_true", help="print the scores as one JSON object")
     add("--hypotheses", type=Path, metavar="FILE", help="write what was heard in each clip")
     add("--report", type=Path, metavar="FILE.html", help="write a page about the errors")
+    add_overwrite(parser, "those two files")
     add("--model", type=Path, action="append", metavar="DIR", help="default: bundled; two compare")
     add_decoding(parser)
     args = parser.parse_args(arguments)
     if len(models := args.model or [None]) > 2:
         raise UsageError("give --model once, or twice to compare two models")
-    _require_replaceable("--hypotheses", args.hypotheses, '"pred_text": ', '"errors": ')
-    _require_replaceable("--report", args.report, MARK)
+    for output in (args.hypotheses, args.report):
+        require_free(output, args.overwrite)
     files = [Path(path).resolve() for path in (args.corpus, args.report, args.hypotheses) if path]
     if len(set(files)) < len(files):
         raise UsageError("the corpus, --report and --hypotheses must be different files")
 
     pipeline, *others = (open_pipeline(model, args) for model in models)
-    if any(normaliser_name(o.folder.language) != pipeline.folder.normaliser for o in others):
+    if len({normaliser_name(each.folder.language) for each in (pipeline, *others)}) > 1:
         raise UsageError(
             "the two models normalise text differently, so their scores do not compare"
         )
@@ -48,25 +55,17 @@ def run(arguments: list[str]) -> int:
     for other in others:
         facts["second"] = _comparison(scored, other)
         lines = [f"{facts['model']}:", *lines, *_comparison_lines(facts["model"], facts["second"])]
-    print(json.dumps(facts) if args.json else "\n".join(lines))
-
-    if args.hypotheses:
-        write_hypotheses(scored, args.hypotheses)
-    if args.report:
-        title = f"{pipeline.folder.name} on {Path(args.corpus).name}, {pipeline.decoder} search"
-        write_report(scored, title, lines, args.report)
+    try:
+        print(json.dumps(facts) if args.json else "\n".join(lines), flush=True)
+    finally:  # a closed pipe must not cost the files
+        if args.hypotheses:
+            write_hypotheses(scored, args.hypotheses)
+        if args.report:
+            title = f"{pipeline.folder.name} on {Path(args.corpus).name}, {pipeline.decoder} search"
+            write_report(scored, title, lines, args.report)
     if missing := len(utterances) - len(scored):
         raise InputError(f"the score leaves out {missing} of {len(utterances)} clips, named above")
     return 0
-
-
-def _require_replaceable(flag: str, path: Path | None, *marks: str) -> None:
-    """Only an earlier output of the same kind is written over."""
-    if path and path.is_dir():
-        raise UsageError(f"{flag} names a file, and {path} is a folder")
-    start = "".join(islice(read_lines(path, "replace"), 5)) if path and path.is_file() else ""
-    if start and not all(mark in start for mark in marks):
-        raise UsageError(f"{flag} would overwrite {path}, which holds other data")
 
 
 def _facts(pipeline: Pipeline, scored: list[Scored]) -> dict[str, Any]:

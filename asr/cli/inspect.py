@@ -3,7 +3,7 @@
 import logging
 
 from asr import audio
-from asr.cli.options import Parser, add_model, picture_file
+from asr.cli.options import Parser, add_model, add_overwrite, add_track, picture_file, require_free
 from asr.config import SAMPLE_RATE
 from asr.errors import InputError, UsageError
 from asr.folder import ModelFolder
@@ -18,18 +18,21 @@ def run(arguments: list[str]) -> int:
     parser.add_argument("audio", metavar="AUDIO", help=f"a clip of at most {LONGEST} s")
     parser.add_argument("--out", type=picture_file, required=True, metavar="FILE.png")
     parser.add_argument("--layer", type=int, default=1, metavar="N", help="the LSTM layer to show")
+    add_overwrite(parser, "the picture")
+    add_track(parser)
     add_model(parser)
     args = parser.parse_args(arguments)
+    require_free(args.out, args.overwrite)
 
     folder = ModelFolder.open(args.model)
     if not 1 <= args.layer <= folder.network.layers:
         raise UsageError(f"--layer must be from 1 to {folder.network.layers}, not {args.layer}")
-    wave = audio.read(args.audio, seconds=LONGEST + 1)
+    wave = audio.audible(audio.read(args.audio, 0.0, LONGEST + 1, args.track or folder.language))
     if not SHORTEST <= len(wave) / SAMPLE_RATE <= LONGEST:
         raise InputError(f"{args.audio}: a picture holds a clip of {SHORTEST} to {LONGEST} s")
     log.info("Model: %s", folder.name)
 
-    from asr.inspection.clip import draw_clip  # torch and librosa are slow, so mistakes come first
+    from asr.inspection.clip import draw_clip  # torch is slow to load, so mistakes come first
     from asr.pictures import save_figure
 
     save_figure(draw_clip(folder, wave, args.layer), args.out)

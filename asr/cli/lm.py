@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from asr.cli import characters
-from asr.cli.options import CORPUS_HELP, Parser, add_data_dir, add_model, add_threads
+from asr.cli.options import CORPUS_HELP, Parser, add_data_dir, add_model, add_overwrite, add_threads
 from asr.corpora.load import load_corpus
 from asr.evaluation.tuning import tune_folder
 from asr.folder import LANGUAGE_MODEL, ModelFolder
@@ -43,6 +43,7 @@ def run(arguments: list[str]) -> int:
         metavar="N",
         help="the commonest words are kept; default: %(default)s",
     )
+    add_overwrite(builder, "the language model that --out has")
 
     about = "Choose the beam search's weights on a validation corpus, and save them in the model."
     tuner = actions.add_parser("tune", help=about, description=about)
@@ -65,7 +66,7 @@ def run(arguments: list[str]) -> int:
 
 def _build(args: argparse.Namespace) -> int:
     source = ModelFolder.open(args.model)
-    out = require_fit_target(source, args.out)
+    out = require_fit_target(source, args.out, LANGUAGE_MODEL, args.overwrite)
     lm = build.build(
         args.text, source.language, order=args.order, vocabulary=args.vocabulary, max_mb=args.max_mb
     )
@@ -87,4 +88,4 @@ def _tune(args: argparse.Namespace) -> int:
     else:
         print(f"WER {tuned.wer_rescored:.1%} with --rescore")
     print(", ".join(f"{name} {value:g}" for name, value in weights.items()))
-    return 0 if tuned.complete else 1
+    return 0

@@ -3,13 +3,16 @@
 import atexit
 import gc
 import importlib
+import io
 import logging
 import os
 import signal
 import sys
+from typing import TextIO
 
 from tqdm import tqdm
 
+from asr.cli.interrupts import insistent
 from asr.errors import InputError, UsageError
 
 COMMANDS = {
@@ -31,33 +34,45 @@ atexit.register(gc.freeze)
 
 
 class _Stderr(logging.Handler):
-    """Writes above a progress bar instead of through it."""
+    """Writes above a progress bar instead of through it. If nobody reads, the work goes on."""
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+        try:
+            tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+        except OSError:
+            _discard(sys.stderr)
+
+
+def _discard(stream: TextIO) -> None:
+    """After `| head`, so that later writes and Python's last flush do not fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def main(arguments: list[str] | None = None) -> int:
     """Returns 0 when done, 1 if an input failed, and 2 for a wrong call."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
     if command in ("", "-h", "--help"):
         print(USAGE, file=sys.stdout if command else sys.stderr)
         return 0 if command else 2
     if command == "--version":
-        print(importlib.import_module("importlib.metadata").version("asr"))
+        print(importlib.import_module("importlib.metadata").version("bilstm-asr"))
         return 0
     log.handlers, log.propagate = [_Stderr()], False
     log.setLevel(logging.INFO)
     try:
         if command not in COMMANDS:
             raise UsageError(f"{command} is not a command; choose from {', '.join(COMMANDS)}")
-        status: int = importlib.import_module(f"asr.cli.{command}").run(rest)
+        with insistent():
+            status: int = importlib.import_module(f"asr.cli.{command}").run(rest)
         sys.stdout.flush()
         return status
-    except BrokenPipeError:  # as after `| head`; Python's last flush must not fail again
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+    except BrokenPipeError:  # the rest of the work was not done, or could not be told
+        _discard(sys.stdout)
+        return 141  # as from SIGPIPE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except (InputError, UsageError) as error:

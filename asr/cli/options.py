@@ -2,6 +2,9 @@
 
 import argparse
 import logging
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -21,8 +24,49 @@ class Parser(argparse.ArgumentParser):
         # An abbreviation that works today would break when a later release adds a flag.
         super().__init__(prog=prog, description=description, allow_abbrev=False, **options)
 
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        self.refuse_repeats(args)
+        return super().parse_known_args(args, namespace)
+
+    def parse_known_intermixed_args(self, args: Any = None, namespace: Any = None) -> Any:
+        self.refuse_repeats(args)
+        return super().parse_known_intermixed_args(args, namespace)
+
+    def refuse_repeats(self, arguments: Sequence[str]) -> None:
+        single = (each for each in self._actions if not isinstance(each, argparse._AppendAction))
+        refuse_repeats(arguments, [flag for each in single for flag in each.option_strings])
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see `{self.prog} --help`)")
+
+
+def refuse_repeats(arguments: Sequence[str], flags: Collection[str]) -> None:
+    """argparse would keep the last value, and drop the others without a word."""
+    given = Counter(argument.partition("=")[0] for argument in takewhile("--".__ne__, arguments))
+    for flag, times in given.items():
+        if times > 1 and flag in flags:
+            raise UsageError(f"{flag} is given {times} times; give it once")
+
+
+def add_overwrite(parser: argparse.ArgumentParser, what: str) -> None:
+    parser.add_argument("--overwrite", action="store_true", help=f"replace {what}")
+
+
+def require_free(path: Path | None, overwrite: bool) -> None:
+    if path and path.is_dir():
+        raise UsageError(f"{path} is a folder; name a file")
+    if path and path.is_file() and path.stat().st_size and not overwrite:
+        raise UsageError(f"{path} exists; --overwrite replaces it")
+
+
+def add_track(parser: argparse.ArgumentParser) -> None:
+    def number(text: str) -> int:
+        if int(text) < 1:
+            raise argparse.ArgumentTypeError("tracks are counted from 1")
+        return int(text)
+
+    about = "the sound track; default: one in the model's language, else the file's default"
+    parser.add_argument("--track", type=number, metavar="N", help=about)
 
 
 def add_data_dir(parser: argparse.ArgumentParser) -> None:
@@ -70,9 +114,5 @@ def open_pipeline(model: Path | None, args: argparse.Namespace) -> Pipeline:
         hotwords=args.hotword,
         rescore=args.rescore,
     )
-    if pipeline.engine == "torch" or args.rescore:
-        import torch
-
-        torch.set_num_threads(1)  # the pipeline's own threads share out the cores
     log.info("Model: %s (%s search, %s)", pipeline.folder.name, pipeline.decoder, pipeline.engine)
     return pipeline

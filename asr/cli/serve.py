@@ -1,5 +1,6 @@
 """Run an OpenAI-compatible transcription endpoint and a microphone page."""
 
+import ipaddress
 import logging
 import os
 import socket
@@ -10,7 +11,6 @@ from asr.cli.options import Parser, add_decoding, add_model, open_pipeline
 from asr.errors import InputError, UsageError
 
 KEY_VARIABLE = "ASR_API_KEY"
-GRACE = 10  # seconds that requests get to finish after Ctrl-C
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +25,13 @@ def run(arguments: list[str]) -> int:
         metavar="KEY",
         help=f"which clients must send; default: ${KEY_VARIABLE}, or none",
     )
+    parser.add_argument(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a name that browsers or a proxy reach the server by; may be repeated",
+    )
     add_model(parser)
     add_decoding(parser)
     args = parser.parse_args(arguments)
@@ -34,21 +41,26 @@ def run(arguments: list[str]) -> int:
         parser.error(f"the API key is empty; give one, or neither --api-key nor ${KEY_VARIABLE}")
     try:
         import python_multipart  # noqa: F401  or every upload would fail
-        import uvicorn
 
         from asr.serving.app import create_app
+        from asr.serving.connections import make_server
         from asr.serving.limits import Limits
+        from asr.serving.origins import host_name
     except ModuleNotFoundError as error:
         raise UsageError(f'serving needs {error.name}: pip install -e ".[serve]"') from None
 
     pipeline = open_pipeline(args.model, args)
     with _listen(args.host, args.port) as listener:
         pipeline.transcribe(read_blocks(paths.EXAMPLES / "hello.wav"))  # loads the compiled search
-        app = create_app(pipeline, Limits(), args.api_key and args.api_key.strip())
+        key, limits = args.api_key and args.api_key.strip(), Limits()
+        names = set(map(host_name, args.allow_host))
+        if args.host not in ("localhost", listener.getsockname()[0]):
+            names.add(host_name(args.host))
+        loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+        app = create_app(pipeline, limits, key, names - {""}, loopback=loopback)
         host = f"[{args.host}]" if listener.family == socket.AF_INET6 else args.host
         log.info("Serving on http://%s:%d", host, listener.getsockname()[1])
-        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE)
-        uvicorn.Server(config).run([listener])
+        make_server(app, limits).run([listener])
     return 0
 
 

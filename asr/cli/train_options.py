@@ -11,7 +11,7 @@ import yaml
 from jsonargparse import ArgumentParser
 
 from asr import paths
-from asr.cli.options import CORPUS_HELP
+from asr.cli.options import CORPUS_HELP, refuse_repeats
 from asr.config import AugmentConfig, DataConfig, ModelConfig, OptimConfig, TrainConfig
 from asr.errors import InputError, UsageError
 from asr.files import read_lines
@@ -30,6 +30,7 @@ FLAGS = {
     "train": ("CORPUS", CORPUS_HELP),
     "val": ("CORPUS", "by default a part of --train is held out"),
     "init": ("MODEL", "fine-tune a model folder, or: bundled"),
+    "retain": ("SHARE", "of the --init model that the result keeps; 0 lets it forget other speech"),
     "language": ("CODE", "only en, the default, gets phones and spelt-out numbers"),
     "lm": ("bundled|none|FILE", "the language model to attach and tune"),
     "max_steps": ("N", "length of the run"),
@@ -51,10 +52,21 @@ class _Parser(ArgumentParser):
         raise UsageError(f"{cause} (see `asr train --help`)")
 
 
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """PyYAML would keep the last of two equal keys."""
+        names = [str(key.value).lower().replace("-", "_") for key, _ in node.value]
+        for at, (key, _) in enumerate(node.value):
+            if names[at] in names[:at]:
+                raise yaml.MarkedYAMLError(None, None, f"{key.value} is set twice", key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
 def parse(arguments: list[str], description: str | None) -> tuple[TrainConfig, RunFolder, bool]:
     """The settings, the run's folder, and whether to resume it."""
     parser = _parser(description)
     arguments = [_respelt(argument) for argument in arguments]
+    refuse_repeats(arguments, parser._option_string_actions)
     args = parser.parse_args(arguments)
     flags = dict(parser.parse_args(arguments, defaults=False).items())
 
@@ -70,6 +82,7 @@ def parse(arguments: list[str], description: str | None) -> tuple[TrainConfig, R
     # A config's validation corpus belongs to its training corpus, and its two budgets together.
     if (
         "train" in flags
+        and not args.resume
         and settings.get("train")
         and _anchored(flags["train"]) != _anchored(settings["train"])
     ):
@@ -77,7 +90,9 @@ def parse(arguments: list[str], description: str | None) -> tuple[TrainConfig, R
     if flags.keys() & {"max_steps", "max_minutes"}:
         settings |= {"max_steps": None, "max_minutes": None}
     settings |= flags
-    if settings.get("init"):
+    if args.resume and "init" in flags:  # the run has its own copy, wherever the model is now
+        settings["init"] = os.path.abspath(args.init) if os.path.exists(args.init) else args.init
+    elif settings.get("init") and not args.resume:
         settings = _fitted_to(ModelFolder.open(settings["init"]), settings)
     return _config(settings), folder, args.resume
 
@@ -125,7 +140,7 @@ def _config_names() -> str:
 def _read(parser: _Parser, path: Path) -> dict[str, Any]:
     """The file's settings, by dotted key, with their types checked."""
     try:
-        stored = yaml.safe_load("\n".join(read_lines(path))) or {}
+        stored = yaml.load("\n".join(read_lines(path)), _Loader) or {}
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}:{line}: not YAML: {error.problem}") from None

@@ -10,13 +10,14 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from asr.audio import STDIN, Samples, read_live
-from asr.cli.options import Parser, add_decoding, add_model, open_pipeline
+from asr.audio import Samples, read_live
+from asr.cli.options import Parser, add_decoding, add_model, add_overwrite, add_track, open_pipeline
 from asr.errors import InputError, UsageError
 from asr.files import write_text
 from asr.inference.batch import Input, find_inputs, output_names, transcribe_all
 from asr.inference.formats import FORMATS, SUBTITLES, render
 from asr.inference.pipeline import Clock, Pipeline
+from asr.media import STDIN, TrackChoice
 from asr.transcript import Transcript
 
 log = logging.getLogger(__name__)
@@ -27,25 +28,35 @@ def run(arguments: list[str]) -> int:
     parser.add_argument(
         "audio", nargs="+", metavar="AUDIO", help="a file, a folder, or - for a pipe"
     )
-    parser.add_argument("--format", choices=FORMATS, default="txt", help="default: txt")
+    parser.add_argument(
+        "--format",
+        choices=FORMATS,
+        action="append",
+        help="default: txt; repeat it for several files",
+    )
     parser.add_argument(
         "--output-dir", type=Path, metavar="DIR", help="write a file for each input"
     )
-    parser.add_argument("--overwrite", action="store_true", help="replace files in --output-dir")
+    add_overwrite(parser, "files in --output-dir")
+    add_track(parser)
     add_model(parser)
     add_decoding(parser)
     args = parser.parse_intermixed_args(arguments)
 
+    format, *_ = formats = list(dict.fromkeys(args.format or ["txt"]))
+    if len(formats) > 1 and not args.output_dir:
+        raise UsageError("more than one --format needs --output-dir")
     one_file = len(args.audio) == 1 and not os.path.isdir(args.audio[0])
-    if args.format in SUBTITLES and not one_file and not args.output_dir:
-        raise UsageError(f"--format {args.format} needs --output-dir for more than one file")
+    if format in SUBTITLES and not one_file and not args.output_dir:
+        raise UsageError(f"--format {format} needs --output-dir for more than one file")
     if args.overwrite and not args.output_dir:
         raise UsageError("--overwrite needs --output-dir")
     if STDIN in args.audio and sys.stdin.isatty():
         raise UsageError("- reads audio from a pipe, but standard input is a terminal")
     pipeline = open_pipeline(args.model, args)
+    track = args.track or pipeline.folder.language
     if args.audio == [STDIN] and not args.output_dir:
-        return _live(pipeline, args.format)
+        return _live(pipeline, format, track)
 
     failures: list[InputError] = []
 
@@ -60,41 +71,44 @@ def run(arguments: list[str]) -> int:
         except InputError as error:
             fail(error)
 
-    jobs: list[tuple[str, Path | None]] = [(each.path, None) for each in inputs]
+    jobs: list[tuple[str, dict[str, Path]]] = [(each.path, {}) for each in inputs]
     if args.output_dir:
         args.output_dir.mkdir(parents=True, exist_ok=True)
         inputs, jobs = list({os.path.abspath(each.path): each for each in inputs}.values()), []
-        for each, name in zip(inputs, output_names(inputs, f".{args.format}"), strict=True):
-            if (target := args.output_dir / name).exists() and not args.overwrite:
-                fail(InputError(f"{each.path}: {target} exists; --overwrite replaces it"))
-            else:
-                jobs.append((each.path, target))
+        names = {kind: output_names(inputs, f".{kind}") for kind in formats}
+        for index, each in enumerate(inputs):
+            outputs = {kind: args.output_dir / names[kind][index] for kind in formats}
+            for kind, target in list(outputs.items()):
+                if target.exists() and not args.overwrite:
+                    fail(InputError(f"{each.path}: {target} exists; --overwrite replaces it"))
+                    del outputs[kind]
+            if outputs:
+                jobs.append((each.path, outputs))
 
-    with closing(transcribe_all(pipeline, [path for path, _ in jobs])) as results:
-        for (path, output), result in zip(jobs, results, strict=True):
+    with closing(transcribe_all(pipeline, [path for path, _ in jobs], track)) as results:
+        for (path, outputs), result in zip(jobs, results, strict=True):
             if isinstance(result, InputError):
                 fail(result)
-            elif output:
+            elif outputs:
                 try:
-                    write_text(output, render(result, path, args.format))
+                    for kind, target in outputs.items():
+                        write_text(target, render(result, path, kind))
                 except InputError as error:
                     fail(error)
             else:
-                label = f"{_one_cell(path)}\t" if args.format == "txt" and not one_file else ""
-                _print(label + render(result, path, args.format))
+                label = f"{_one_cell(path)}\t" if format == "txt" and not one_file else ""
+                _print(label + render(result, path, format))
     return 1 if failures else 0
 
 
-def _live(pipeline: Pipeline, format: str) -> int:
+def _live(pipeline: Pipeline, format: str, track: TrackChoice) -> int:
     """Prints each phrase as it ends. Ctrl-C ends the audio, so the last words are not lost."""
-    status = 0
 
     def until_interrupted() -> Iterator[Samples]:
-        nonlocal status
         try:
-            yield from read_live()
+            yield from read_live(track)
         except KeyboardInterrupt:
-            status = 128 + signal.SIGINT
+            signal.signal(signal.SIGINT, signal.default_int_handler)  # a second one stops at once
 
     clock = Clock(until_interrupted())
     segments = pipeline.stream(clock, live=True)
@@ -105,7 +119,7 @@ def _live(pipeline: Pipeline, format: str) -> int:
             (f"{s.text}\n" for s in segments) if format == "txt" else SUBTITLES[format](segments)
         ):
             _print(text)
-    return status
+    return 0
 
 
 def _one_cell(path: str) -> str:

@@ -1,6 +1,5 @@
 """Kaldi data folders: `wav.scp` and `text`, with `segments` and `utt2spk` if they are there."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,7 +29,7 @@ def read_kaldi(folder: Path) -> Iterator[Utterance]:
             recording, offset, duration = _segment(where, segment)
         if recording not in recordings:
             raise InputError(f"{where}: {recording} is not in wav.scp")
-        path = os.path.join(folder, recordings[recording][1])
+        path = recordings[recording][1]
         yield Utterance(path, text, duration, offset, speakers[key][1] if key in speakers else None)
 
 

@@ -1,5 +1,6 @@
 """From what the user calls a corpus to its utterances."""
 
+import logging
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -14,9 +15,14 @@ from asr.corpora.table import read_table
 from asr.corpora.utterance import Utterance
 from asr.errors import InputError
 from asr.files import read_lines, require_rereadable
+from asr.text.normalise import TAG
 
 EXAMPLES = "examples"  # the name of the clips that ship with the project
 LISTS = (".csv", ".tsv", ".jsonl")
+AUDIO_FOLDERS = ("", "clips", "wavs")  # beside the list; Common Voice and LJSpeech use the others
+PROBES = 100  # clips that are looked for, to tell where a list's paths start
+
+log = logging.getLogger(__name__)
 
 
 def load_corpus(corpus: str, data_dir: Path = paths.DATA) -> list[Utterance]:
@@ -32,6 +38,8 @@ def load_corpus(corpus: str, data_dir: Path = paths.DATA) -> list[Utterance]:
     require_rereadable(path)
     if not (utterances := list(_read_folder(path) if path.is_dir() else _read_file(path))):
         raise InputError(f"{path}: it lists no clips")
+    if tags := [tag for each in utterances for tag in TAG.findall(each.text)]:
+        log.info("%s: tags such as %s are not words; dropped: %d", path.name, tags[0], len(tags))
     # Where a file is listed in parts, the part with no offset is its first, not the whole.
     in_parts = {each.path for each in utterances if each.offset is not None}
     return [replace(u, offset=u.offset or 0.0) if u.path in in_parts else u for u in utterances]
@@ -42,15 +50,15 @@ def _read_file(path: Path) -> Iterable[Utterance]:
     is_json = first.startswith("{") or any(
         s.lower().startswith(".json") for s in path.suffixes[-2:]
     )
-    return read_manifest(path) if is_json else read_table(path)
+    return _located(list(read_manifest(path) if is_json else read_table(path)), path.parent)
 
 
 def _read_folder(folder: Path) -> Iterable[Utterance]:
     if (folder / "wav.scp").is_file():
-        return read_kaldi(folder)
+        return _located(list(read_kaldi(folder)), folder)
     if utterances := list(read_librispeech(folder)) or list(read_sidecars(folder)):
         return utterances
-    lists = sorted(p for p in folder.iterdir() if p.suffix.lower() in LISTS and p.name[0] != ".")
+    lists = sorted(p for p in folder.iterdir() if _is_list(p))
     if len(lists) > 1:
         raise InputError(f"{folder}: name one of its tables: {', '.join(p.name for p in lists)}")
     if not lists:
@@ -59,3 +67,26 @@ def _read_folder(folder: Path) -> Iterable[Utterance]:
             "or .txt beside a clip"
         )
     return _read_file(lists[0])
+
+
+def _is_list(path: Path) -> bool:
+    if path.name[0] == "." or not path.is_file():
+        return False
+    if path.suffix.lower() == ".json":  # NeMo's name for a manifest, and anyone's for settings
+        return "audio_filepath" in next(filter(str.strip, read_lines(path, "replace")), "").lower()
+    return path.suffix.lower() in LISTS
+
+
+def _located(utterances: list[Utterance], folder: Path) -> Iterable[Utterance]:
+    """Relative paths start beside the list or, as in Kaldi and NeMo, in the working directory.
+
+    One start serves the whole list, so a missing clip never gets a namesake from elsewhere.
+    """
+    names = [os.path.expanduser(each.path) for each in utterances]
+    probes = names[:: len(names) // PROBES + 1]
+    start = max(
+        [*(folder / below for below in AUDIO_FOLDERS), Path.cwd()],
+        key=lambda start: sum(os.path.isfile(start / name) for name in probes),
+    )
+    pairs = zip(utterances, names, strict=True)
+    return (replace(each, path=os.path.join(start, name)) for each, name in pairs)

@@ -15,7 +15,7 @@ def read_manifest(path: Path) -> Iterator[Utterance]:
     for number, line in enumerate(read_lines(path), 1):
         if line.strip():
             try:
-                yield _utterance(json.loads(line), path.parent)
+                yield _utterance(json.loads(line))
             except json.JSONDecodeError as error:
                 cause = f"not one JSON object a line ({error.msg.lower()})"
                 raise InputError(f"{path}:{number}: {cause}") from None
@@ -23,7 +23,7 @@ def read_manifest(path: Path) -> Iterator[Utterance]:
                 raise InputError(f"{path}:{number}: {error}") from None
 
 
-def _utterance(entry: Any, folder: Path) -> Utterance:
+def _utterance(entry: Any) -> Utterance:
     if not isinstance(entry, dict):
         raise ValueError("not one JSON object a line")
     entry = {key.strip().lower(): value for key, value in entry.items()}
@@ -32,11 +32,12 @@ def _utterance(entry: Any, folder: Path) -> Utterance:
             raise ValueError(f'"{key}" is missing, or is not a string')
     speaker = entry.get("speaker")
     return Utterance(
-        path=os.path.join(folder, os.path.expanduser(entry["audio_filepath"])),
+        path=entry["audio_filepath"],
         text=entry["text"],
         duration=parse_seconds(entry.get("duration"), "duration") or None,
         offset=parse_seconds(entry.get("offset"), "offset"),
         speaker=None if speaker is None else str(speaker),
+        track=track if type(track := entry.get("track")) is int else None,
     )
 
 
@@ -48,5 +49,6 @@ def manifest_entry(utterance: Utterance) -> dict[str, object]:
         "duration": utterance.duration,
         "text": utterance.text,
         "speaker": utterance.speaker,
+        "track": utterance.track if isinstance(utterance.track, int) else None,
     }
     return {key: value for key, value in entry.items() if value is not None}

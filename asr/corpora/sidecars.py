@@ -4,9 +4,9 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from asr.audio import find_media
 from asr.corpora.utterance import Utterance
 from asr.files import files_below, read_lines
+from asr.media import find_media
 
 log = logging.getLogger(__name__)
 

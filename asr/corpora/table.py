@@ -1,7 +1,6 @@
 """CSV and TSV tables with a header, and LJSpeech's `metadata.csv`, which has none."""
 
 import csv
-import os
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -15,7 +14,6 @@ from asr.files import read_lines
 SEPARATORS = "\t,;|"
 PREAMBLE = 30  # lines in which the header is looked for, below any title
 LONGEST_HEADER = 10_000  # characters
-AUDIO_FOLDERS = ("", "clips", "wavs")  # beside the table; Common Voice and LJSpeech use the others
 COLUMNS = {  # in lower case, without spaces and punctuation
     "audio": "path|file(name|path)?|audio(file)?(path)?|wav(path|filename)?",
     "text": "text|transcript(ion)?|sentence",
@@ -37,22 +35,17 @@ def read_table(path: Path) -> Iterator[Utterance]:
     if (header := _find_header(path)) is None:
         yield from _read_ljspeech(path)
         return
-    folder = None
     for number, cells in _rows(path, header):
         try:
             row = _named(cells, header)
             file = row["audio"].replace("\\", "/")  # as Windows writes it
-            folder = folder or _audio_folder(path, file)
             offset, duration, end = (
                 parse_seconds(row.get(name, "").replace(",", "."), name)
                 for name in ("offset", "duration", "end")
             )
             if end is not None and (duration := end - (offset := offset or 0.0)) <= 0:
                 raise ValueError("the clip must end after it starts")
-            audio = os.path.join(folder or path.parent, os.path.expanduser(file))
-            yield Utterance(
-                audio, row["text"], duration or None, offset, row.get("speaker") or None
-            )
+            yield Utterance(file, row["text"], duration or None, offset, row.get("speaker") or None)
         except ValueError as error:
             raise InputError(f"{path}:{number}: {error}") from None
 
@@ -121,14 +114,8 @@ def _named(cells: list[str], header: Header) -> dict[str, str]:
     return row
 
 
-def _audio_folder(table: Path, name: str) -> Path | None:
-    folders = (table.parent / folder for folder in AUDIO_FOLDERS)
-    return next((folder for folder in folders if os.path.isfile(folder / name)), None)
-
-
 def _read_ljspeech(path: Path) -> Iterator[Utterance]:
     """`id|text` or `id|text|text with the numbers spelt out`."""
-    folder = None
     for number, line in enumerate(read_lines(path), 1):
         key, *texts = (cell.strip() for cell in line.split("|"))
         if not key and not any(texts):
@@ -139,5 +126,4 @@ def _read_ljspeech(path: Path) -> Iterator[Utterance]:
                 "of text (text, transcript, sentence), and the line is not LJSpeech's id|text"
             )
         name = key if key.lower().endswith(".wav") else f"{key}.wav"
-        folder = folder or _audio_folder(path, name)
-        yield Utterance(os.path.join(folder or path.parent, name), texts[-1] or texts[0])
+        yield Utterance(name, texts[-1] or texts[0])

@@ -3,13 +3,18 @@
 import hashlib
 import math
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from asr import audio
 from asr.errors import InputError
+from asr.media import TrackChoice
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +24,7 @@ class Utterance:
     duration: float | None = None  # seconds
     offset: float | None = None  # if given, the clip is `duration` seconds of a longer file
     speaker: str | None = None
+    track: TrackChoice = None  # of a file with several
 
     @property
     def name(self) -> str:
@@ -26,12 +32,16 @@ class Utterance:
 
     def read(self, at_most: float | None = None) -> audio.Samples:
         if self.offset is None:
-            return audio.read(Path(self.path), seconds=at_most)
-        return audio.read(Path(self.path), self.offset, self.duration or at_most)
+            return audio.read(Path(self.path), 0.0, at_most, self.track)
+        return audio.read(Path(self.path), self.offset, self.duration or at_most, self.track)
+
+    def in_language(self, language: str) -> "Utterance":
+        """Read from the sound track in that language, unless the corpus names a track."""
+        return replace(self, track=self.track or language)
 
     def measured(self) -> "Utterance":
         """With the duration that the file really has. Raises InputError if sound is missing."""
-        available = audio.measure(Path(self.path)) - (self.offset or 0.0)
+        available = audio.measure(Path(self.path), self.track) - (self.offset or 0.0)
         self.require_length(available)
         is_part = self.offset is not None and self.duration is not None
         return self if is_part else replace(self, duration=available)
@@ -51,6 +61,10 @@ class Utterance:
         return int.from_bytes(
             hashlib.blake2b(key.encode(errors="replace"), digest_size=8).digest(), "little"
         )
+
+
+def fingerprints(clips: Iterable[Utterance]) -> NDArray[np.uint64]:
+    return np.array([clip.fingerprint() for clip in clips], np.uint64)
 
 
 def parse_seconds(value: Any, name: str) -> float | None:

@@ -1,7 +1,7 @@
 """CTC beam search over a lexicon, with an n-gram language model and hotwords."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,15 +40,20 @@ class Pruning:
 class BeamSearch:
     """Reads the head whose `units` are given: phones through the lexicon, or else spellings.
 
-    Hotwords are normalised phrases. One object can serve many threads.
+    Hotwords are normalised phrases. `banned` words are written only as hotwords.
+    One object can serve many threads.
     """
 
     def __init__(
-        self, lm: LanguageModel, units: Sequence[str], hotwords: Sequence[str] = ()
+        self,
+        lm: LanguageModel,
+        units: Sequence[str],
+        hotwords: Sequence[str] = (),
+        banned: Container[str] = (),
     ) -> None:
         self.ngram = lm.ngram
         self.words = [*lm.words, *hotwords]
-        lexicon = lexicon_for(lm, units)
+        lexicon = lexicon_for(lm, units).without([i for i, w in enumerate(lm.words) if w in banned])
         phrases = [[lm.ids.get(word, UNKNOWN) for word in phrase.split()] for phrase in hotwords]
         self.hot = Hotwords(
             len(lm.words),

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from asr.audio import Samples, read_blocks
 from asr.corpora.manifest import manifest_entry
-from asr.corpora.utterance import Utterance
+from asr.corpora.utterance import Utterance, fingerprints
 from asr.errors import InputError
 from asr.evaluation.scores import Counts, count_errors
 from asr.files import write_text
@@ -19,7 +19,7 @@ from asr.folder import TRAINED_ON, ModelFolder
 from asr.inference.formats import json_line
 from asr.inference.parallel import Workers
 from asr.inference.pipeline import Pipeline
-from asr.text.normalise import normalise
+from asr.text.normalise import is_untranscribed, normalise
 
 Result = TypeVar("Result")
 
@@ -38,40 +38,51 @@ def evaluate(pipeline: Pipeline, utterances: list[Utterance]) -> list[Scored]:
     """A clip that cannot be read is named in the log, and is missing from the result."""
     language = pipeline.folder.language
     scored = []
-    for utterance, transcript in each_readable(
-        pipeline.transcribe, utterances, pipeline.workers.threads
-    ):
+    for utterance, transcript in each_readable(pipeline.transcribe, utterances, pipeline):
         texts = normalise(utterance.text, language), normalise(transcript.text, language)
         scored.append(Scored(utterance, *texts, count_errors(*texts)))
+    if blank := [each.utterance for each in scored if is_untranscribed(each.utterance.text)]:
+        log.warning(
+            "clips with no transcript, where all that is heard counts as an error: %d, such as %s",
+            *(len(blank), blank[0].name),
+        )
     _warn_if_trained_on(pipeline.folder, scored)
     return scored
 
 
 def each_readable(
-    work: Callable[[Iterable[Samples]], Result], utterances: list[Utterance], threads: int
+    work: Callable[[Iterable[Samples]], Result],
+    utterances: list[Utterance],
+    pipeline: Pipeline,
+    *,
+    strict: bool = False,
 ) -> Iterator[tuple[Utterance, Result]]:
+    """A clip that cannot be read is named and passed over or, if strict, ends the work."""
+
     def attempt(utterance: Utterance) -> tuple[Utterance, Result] | InputError:
         try:
-            utterance = utterance.measured()
+            utterance = utterance.in_language(pipeline.folder.language).measured()
             whole = utterance.offset is None
             return utterance, work(
-                read_blocks(Path(utterance.path)) if whole else [utterance.read()]
+                read_blocks(Path(utterance.path), utterance.track) if whole else [utterance.read()]
             )
         except InputError as error:
             return error
 
-    results = Workers(threads).map(attempt, utterances)
+    results = Workers(pipeline.workers.threads).map(attempt, utterances)
     for result in tqdm(results, total=len(utterances), unit="clip", disable=None, leave=False):
-        if isinstance(result, InputError):
-            log.error("%s", result)
-        else:
+        if not isinstance(result, InputError):
             yield result
+        elif strict:
+            raise InputError(f"{result}; nothing was tuned")
+        else:
+            log.error("%s", result)
 
 
 def _warn_if_trained_on(folder: ModelFolder, scored: list[Scored]) -> None:
     if folder.has(TRAINED_ON):
-        prints = [replace(each.utterance, text=each.reference).fingerprint() for each in scored]
-        if seen := np.isin(np.array(prints, np.uint64), np.load(folder.file(TRAINED_ON))).sum():
+        prints = fingerprints(replace(each.utterance, text=each.reference) for each in scored)
+        if seen := np.isin(prints, np.load(folder.file(TRAINED_ON))).sum():
             log.warning(
                 "the model was trained on %d of these %d clips, so their score is too good",
                 *(seen, len(scored)),

@@ -17,7 +17,6 @@ from asr.evaluation.corpus import Scored
 from asr.evaluation.scores import Counts, total
 from asr.files import write_text
 
-MARK = 'name="generator" content="asr evaluate"'  # by which a report is known, and so replaceable
 LENGTHS = (2, 5, 10, 20)  # seconds, between the groups
 WORST, CONFUSIONS, SPEAKERS = 20, 15, 100  # rows
 HEARD_SECONDS, SHOWN_WORDS = 40, 300  # of one utterance
@@ -97,7 +96,7 @@ def _sound(each: Scored) -> str:
     clip, file = each.utterance, io.BytesIO()
     seconds = min(clip.duration or 0.0, HEARD_SECONDS)
     try:
-        wave = audio.read(Path(clip.path), clip.offset or 0.0, seconds)
+        wave = audio.read(Path(clip.path), clip.offset or 0.0, seconds, clip.track)
     except InputError:  # it has gone since it was scored
         return ""
     if len(wave):

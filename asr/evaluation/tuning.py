@@ -19,9 +19,10 @@ from asr.inference.phrases import Phrase, phrases
 from asr.inference.pipeline import Pipeline
 from asr.inference.rescoring import N_BEST, opinions, reranked
 from asr.lm.store import LanguageModel
-from asr.text.normalise import normalise
+from asr.text.normalise import is_untranscribed, normalise
 
 MOST_FRAMES = 75 * 60 * FRAME_RATE  # three numbers need no more speech than this to settle
+LEAST_WORDS = 50  # on fewer, the weights would fit chance
 FIRST_STEPS = (0.2, 1.0, 1.0)  # of the search's own three weights, in their order
 RESCORE_WEIGHTS = (0.0, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.5)
 HALVINGS = 2
@@ -37,7 +38,6 @@ class Tuned:
     wer: float
     wer_rescored: float | None  # if the model has a character LSTM
     clips: int
-    complete: bool  # every clip could be read
 
 
 def tune_folder(
@@ -60,21 +60,24 @@ def tune_folder(
 
 def tune(pipeline: Pipeline, utterances: list[Utterance]) -> Tuned:
     """The network runs once; each trial repeats only the search."""
-    search, threads = pipeline.search, pipeline.workers.threads
+    search = pipeline.search
     assert search
-    shuffled = [
-        utterances[index] for index in np.random.default_rng(0).permutation(len(utterances))
-    ]
+    usable = []
+    for index in np.random.default_rng(0).permutation(len(utterances)):
+        if is_untranscribed(utterances[index].text):
+            log.warning("left out %s: it has no transcript", utterances[index].name)
+        else:
+            usable.append(utterances[index])
     references, heard, frames = [], [], 0
     for utterance, cut in each_readable(
-        lambda b: list(phrases(pipeline.listen(b))), shuffled, threads
+        lambda b: list(phrases(pipeline.listen(b))), usable, pipeline, strict=True
     ):
         references.append(normalise(utterance.text, pipeline.folder.language))
         heard.append(cut)
         if (frames := frames + sum(len(phrase.log_probs) for phrase in cut)) > MOST_FRAMES:
             break
-    if not any(references):
-        raise InputError("there is no readable clip with words to tune on")
+    if (words := len(" ".join(references).split())) < LEAST_WORDS:
+        raise InputError(f"tuning needs {LEAST_WORDS} words, and the clips have {words}")
 
     @cache
     def wer(weights: SearchWeights) -> float:
@@ -89,8 +92,7 @@ def tune(pipeline: Pipeline, utterances: list[Utterance]) -> Tuned:
     with tqdm(desc="Tuning", unit="trial", disable=None, leave=False) as bar:
         start = pipeline.folder.search
         best = pattern_search(wer, start)
-        complete = frames > MOST_FRAMES or len(heard) == len(utterances)
-        tuned = Tuned(best, wer(start), wer(best), None, len(heard), complete)
+        tuned = Tuned(best, wer(start), wer(best), None, len(heard))
     if pipeline.judge:
         rescored, weight = _tune_rescoring(pipeline, best, references, heard)
         return replace(tuned, weights=replace(best, rescore_weight=weight), wer_rescored=rescored)

@@ -5,12 +5,13 @@ it right. Runs of words on which the two agree are anchors, and only the short g
 need forced alignment. So memory stays small, and a preface or a skipped page derails nothing.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
 import numpy as np
-from rapidfuzz.distance import Indel
+from rapidfuzz.distance import Indel, Prefix
 
 from asr.audio import Samples
 from asr.config import FRAME_RATE, SearchWeights
@@ -23,7 +24,7 @@ from asr.inference.pipeline import Clock, Pipeline
 from asr.lm.attach import require_sayable
 from asr.lm.build import from_text
 from asr.lm.lexicon import lexicon_for
-from asr.text.normalise import normalise
+from asr.text.normalise import TAG, normalise
 from asr.text.units import BLANK, BOUNDARY, frames_needed
 from asr.transcript import Segment, Transcript, Word
 
@@ -59,7 +60,7 @@ class Aligner:
         self, folder: ModelFolder, text: str, name: str, threads: int | None = None
     ) -> None:
         self.tokens = text.split()
-        self.spoken = [normalise(token, folder.language).split() for token in self.tokens]
+        self.spoken = spoken_words(text, folder.language)
         self.words = list(chain.from_iterable(self.spoken))
         lm = from_text([" ".join(self.words)], name, folder.language, order=3)
         require_sayable(lm, folder)
@@ -160,6 +161,26 @@ class Aligner:
             for index, (begins, ends) in enumerate(pairwise(times), start):
                 words[index] = replace(words[index], start=begins, end=ends)
         return Alignment(words, matched, strays, duration)
+
+
+def spoken_words(text: str, language: str) -> list[list[str]]:
+    """What is said for each run of non-space characters. Its neighbour can change that."""
+    tokens = TAG.sub(lambda tag: re.sub(r"\S", "_", tag[0]), text).split()
+    spoken = [normalise(token, language).split() for token in tokens]
+    start = 0  # of the tokens that are read as one, such as "$5 million"
+    for at in range(1, len(tokens)):
+        if at - start > 3 or not any(map(str.isdigit, "".join(tokens[start:at]))):
+            start = at
+            continue
+        joint = normalise(" ".join(tokens[start : at + 1]), language).split()
+        if joint == list(chain.from_iterable(spoken[start : at + 1])):
+            start = at
+            continue
+        for each in range(start, at):
+            kept = max(Prefix.similarity(spoken[each], joint), 1)
+            spoken[each], joint = joint[:kept], joint[kept:]
+        spoken[at] = joint
+    return spoken
 
 
 def shared_runs(text: list[str], heard: list[Word]) -> list[tuple[int, list[Word]]]:

@@ -1,5 +1,6 @@
 """Many inputs in one call: finding them, naming their outputs, and transcribing them in order."""
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
@@ -9,12 +10,16 @@ from threading import Event
 
 from tqdm import tqdm
 
-from asr.audio import STDIN, Samples, declared_seconds, find_media, read_blocks
+from asr.audio import Samples, read_blocks
 from asr.config import SAMPLE_RATE
 from asr.errors import InputError
+from asr.files import files_below
 from asr.inference.parallel import Workers
 from asr.inference.pipeline import Pipeline
+from asr.media import STDIN, TrackChoice, is_media, open_track
 from asr.transcript import Transcript
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,11 @@ def find_inputs(argument: str) -> list[Input]:
         return [Input(STDIN, Path("stdin"))]
     if not os.path.isdir(argument):
         return [Input(argument, Path(Path(argument).name or "audio"))]
-    names = [path.relative_to(argument) for path in find_media(Path(argument))]
+    files = files_below(Path(argument))
+    names = [path.relative_to(argument) for path in files if is_media(path)]
+    if others := [path.suffix.lower() or "none" for path in files if not is_media(path)]:
+        kinds = ", ".join(sorted(set(others))[:8])
+        log.info("%s: files passed over for their extension (%s): %d", argument, kinds, len(others))
     if not names:
         raise InputError(f"{argument}: there is no audio or video file below it")
     return [Input(os.path.join(argument, name), name) for name in names]
@@ -54,7 +63,7 @@ def output_names(inputs: list[Input], suffix: str) -> list[Path]:
 
 
 def transcribe_all(
-    pipeline: Pipeline, paths: list[str]
+    pipeline: Pipeline, paths: list[str], track: TrackChoice
 ) -> Generator[Transcript | InputError, None, None]:
     """One result for each path, in order. Files are read side by side."""
     abandoned = Event()
@@ -67,7 +76,9 @@ def transcribe_all(
 
     def attempt(path: str) -> Transcript | InputError:
         try:
-            blocks = with_progress(path) if len(paths) == 1 else watched(read_blocks(path))
+            blocks = (
+                with_progress(path, track) if len(paths) == 1 else watched(read_blocks(path, track))
+            )
             return pipeline.transcribe(blocks)
         except InputError as error:
             return error
@@ -86,12 +97,15 @@ def transcribe_all(
         abandoned.set()
 
 
-def with_progress(path: str) -> Iterator[Samples]:
+def with_progress(path: str, track: TrackChoice) -> Iterator[Samples]:
     """A file's blocks, with a bar on the terminal once the work has lasted a second."""
     shape = "{percentage:3.0f}%|{bar}| {n:.0f} s of audio [{elapsed}<{remaining}]"
     with tqdm(bar_format=shape, disable=None, leave=False, delay=1) as bar:
-        declared = 0.0 if bar.disable or not os.path.isfile(path) else declared_seconds(path) or 0.0
-        for block in read_blocks(path):
+        declared = 0.0
+        if not bar.disable and os.path.isfile(path):
+            with open_track(path, track) as opened:
+                declared = opened.estimated_seconds
+        for block in read_blocks(path, track):
             bar.total = max(declared, bar.n + 1)
             bar.update(len(block) / SAMPLE_RATE)
             yield block

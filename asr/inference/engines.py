@@ -1,6 +1,8 @@
 """What runs the network: one window of samples in, one head's log-probabilities out."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
+from threading import Lock
 
 import numpy as np
 
@@ -15,6 +17,7 @@ Engine = Callable[[Samples, str], LogProbs]  # may be called from many threads; 
 def onnx_engine(folder: ModelFolder) -> Engine:
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()  # in case the program loaded it before this package
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # it would plan memory anew for every length
@@ -34,20 +37,20 @@ def onnx_engine(folder: ModelFolder) -> Engine:
 def torch_engine(folder: ModelFolder) -> Engine:
     import torch
 
-    from asr.model.device import best_device
+    from asr.model.device import best_device, on_one_core
     from asr.model.store import load_network
 
     device = best_device()
     network = load_network(folder).to(device)
+    turn = Lock() if device == "mps" else nullcontext()  # Metal aborts when threads share it
 
+    @on_one_core
     @torch.inference_mode()
     def run(wave: Samples, head: str) -> LogProbs:
-        waves, samples = (
-            torch.tensor(wave[None], device=device),
-            torch.tensor([len(wave)], device=device),
-        )
-        log_probs, _ = network(*network.features(waves, samples))
-        return np.asarray(log_probs[head][0].cpu())
+        with turn:
+            samples = torch.tensor([len(wave)], device=device)
+            features = network.features(torch.tensor(wave[None], device=device), samples)
+            return np.asarray(network(*features)[0][head][0].cpu())
 
     return run
 

@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 
-from asr.audio import Samples
+from asr.audio import Samples, audible
 from asr.config import SAMPLE_RATE
 from asr.decoding.paths import Hypothesis, LogProbs, greedy, timed_words
 from asr.errors import UsageError
@@ -15,7 +15,8 @@ from asr.inference.parallel import Workers, usable_cores
 from asr.inference.phrases import Phrase, phrases
 from asr.inference.rescoring import N_BEST, load_judge, opinions, reranked
 from asr.inference.windows import FOR_FILES, LIVE, listen
-from asr.text.normalise import normalise
+from asr.text.normalise import is_english, normalise
+from asr.text.slurs import SLURS
 from asr.transcript import Segment, Transcript
 
 DECODERS = ("beam", "greedy")
@@ -66,7 +67,8 @@ class Pipeline:
 
             lm = LanguageModel.load(folder.file(LANGUAGE_MODEL))
             self.head = folder.search_head
-            self._make_search = partial(BeamSearch, lm, folder.heads[self.head])
+            banned = SLURS if is_english(folder.language) else ()
+            self._make_search = partial(BeamSearch, lm, folder.heads[self.head], banned=banned)
             self.search = self._make_search(self.hotwords)
 
     def with_hotwords(self, hotwords: Sequence[str]) -> "Pipeline":
@@ -79,7 +81,7 @@ class Pipeline:
 
     def listen(self, blocks: Iterable[Samples], *, live: bool = False) -> Iterator[LogProbs]:
         windows, workers = (LIVE, Workers(1)) if live else (FOR_FILES, self.workers)
-        return listen(blocks, lambda wave: self._run(wave, self.head), windows, workers)
+        return listen(blocks, lambda wave: self._run(audible(wave), self.head), windows, workers)
 
     def stream(
         self, clock: Clock, *, live: bool = False, alternatives: int = 0

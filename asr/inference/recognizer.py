@@ -3,9 +3,8 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from asr.audio import array_blocks, read_blocks
 from asr.errors import UsageError
@@ -47,10 +46,11 @@ class Recognizer:
 
     def transcribe(
         self,
-        audio: str | Path | NDArray[Any],
+        audio: str | Path | ArrayLike,
         sample_rate: int | None = None,
         *,
         alternatives: int = 0,
+        track: int | None = None,
     ) -> Transcript:
         """Raises `InputError` for a file that cannot be read.
 
@@ -58,15 +58,20 @@ class Recognizer:
             audio: A file, or an array of shape (samples,) or (samples, channels).
             sample_rate: Of an array, in hertz.
             alternatives: How many next best texts each segment lists at most. Needs beam search.
+            track: Which of a file's sound tracks, from 1. By default one in the model's language.
         """
         if alternatives < 0 or (alternatives and self._pipeline.decoder != "beam"):
             raise UsageError("alternatives is a count, and needs the beam decoder")
         if isinstance(audio, str | os.PathLike):
             if sample_rate is not None:
                 raise UsageError("sample_rate is only for an array: a file states its own")
-            blocks = read_blocks(Path(audio))
+            blocks = read_blocks(
+                Path(audio), self._pipeline.folder.language if track is None else track
+            )
         elif sample_rate is None:
             raise UsageError("give a path, or an array with its sample_rate")
+        elif track is not None:
+            raise UsageError("track is only for a file")
         else:
             blocks = array_blocks(audio, sample_rate)
         return self._pipeline.transcribe(blocks, alternatives=alternatives)

@@ -13,8 +13,9 @@ Judge = Callable[[Sequence[str]], list[float]]  # texts -> their log-probabiliti
 def load_judge(folder: ModelFolder) -> Judge:
     path = folder.character_model()
     from asr.model.characters import CharacterLSTM  # only those who rescore wait for torch
+    from asr.model.device import on_one_core
 
-    return CharacterLSTM.load(path).log_probs
+    return on_one_core(CharacterLSTM.load(path).log_probs)
 
 
 def opinions(judge: Judge, hypotheses: list[Hypothesis]) -> list[float]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import librosa
 import numpy as np
 import torch
 from matplotlib.axes import Axes
@@ -16,7 +15,8 @@ from asr.decoding.paths import LogProbs
 from asr.folder import ModelFolder
 from asr.inference.pipeline import Pipeline
 from asr.inspection.gates import unroll
-from asr.model.filterbanks import WINDOW
+from asr.model.features import POWER_FLOOR
+from asr.model.filterbanks import MelFilterbank
 from asr.model.network import Network
 from asr.model.recurrent import RecurrentBlock
 from asr.model.store import load_network
@@ -85,13 +85,11 @@ def look_inside(
 
 
 def _spectrogram(axes: Axes, wave: Samples) -> None:
-    power = librosa.feature.melspectrogram(
-        y=wave, sr=SAMPLE_RATE, n_fft=WINDOW, hop_length=HOP, n_mels=64, htk=True, norm=None
-    )
-    decibels = librosa.power_to_db(power, ref=np.max, top_db=70)
+    power = MelFilterbank(64)(torch.tensor(wave[None]))[0].clamp(min=POWER_FLOOR).numpy()
+    decibels = np.maximum(10 * np.log10(power / power.max()), -70)
     _image(axes, decibels, SAMPLE_RATE / HOP, "dB", cmap="magma")
     kilohertz = np.array([0.5, 1, 2, 4, 8])
-    mels = librosa.hz_to_mel(1000 * kilohertz, htk=True)
+    mels = np.log1p(kilohertz / 0.7)  # the mel scale, but for a factor
     axes.set_yticks(len(power) * mels / mels[-1], [f"{value:g}" for value in kilohertz])
     axes.set_ylabel("kHz")
     axes.set_title("Log-mel spectrogram", loc="left")

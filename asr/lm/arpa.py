@@ -11,7 +11,7 @@ import numpy as np
 
 from asr.errors import InputError
 from asr.files import read_lines
-from asr.lm.ngram import MARKERS, MAX_WORDS, Floats, Ints, Level, Linker, NGram, pack
+from asr.lm.ngram import MARKERS, MAX_WORDS, UNKNOWN, Floats, Ints, Level, Linker, NGram, pack
 
 ABSENT = -99.0  # ARPA's log10 of zero
 PREAMBLE = 50  # lines in which \data\ is looked for
@@ -39,13 +39,18 @@ def read_arpa(path: Path) -> tuple[NGram, list[str]]:
     linker = Linker()
     for n, count in enumerate(counts, 1):
         rows, log_probs, backoffs = _section(path, lines, n, count, ids)
+        unknown = (rows == UNKNOWN).any(axis=1)
+        if unknown.sum() > 1:  # <unk> and <UNK> are one word, and the first of two rows is kept
+            likeliest = np.argsort(-log_probs, kind="stable")
+            rows, unknown = rows[likeliest], unknown[likeliest]
+            log_probs, backoffs = log_probs[likeliest], backoffs[likeliest]
         try:
             order, context = linker.add(rows)
         except KeyError:
             raise InputError(
                 f"{path}: a {n}-gram starts with words that are no {n - 1}-gram"
             ) from None
-        if len(order) < len(rows):
+        if (~unknown[order]).sum() < (~unknown).sum():
             raise InputError(f"{path}: a {n}-gram is listed twice")
         levels.append(Level(context, rows[order, -1], log_probs[order], backoffs[order]))
         number, line = next(lines, (0, ""))
@@ -57,7 +62,8 @@ def read_arpa(path: Path) -> tuple[NGram, list[str]]:
 
 
 def _lines(path: Path) -> Lines:
-    return ((n, text) for n, line in enumerate(read_lines(path), 1) if (text := line.strip()))
+    lines = enumerate(read_lines(path), 1)
+    return ((n, text) for n, line in lines if (text := line.strip(" \t")))
 
 
 def _header(path: Path, lines: Lines) -> list[int]:
@@ -80,7 +86,8 @@ def _section(
     """One order's word ids (count, n), log-probabilities and back-offs. Unigrams fill `ids`."""
     words, numbers = array("i"), array("f")
     for number, line in islice(lines, count):
-        fields = line.replace("<UNK>", "<unk>").split()
+        line = line.replace("<UNK>", "<unk>")
+        fields = line.split() if line.isascii() else re.split("[ \t]+", line)  # no other spaces
         try:
             if len(fields) - n not in (1, 2):
                 raise ValueError

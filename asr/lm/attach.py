@@ -5,7 +5,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from asr.errors import InputError
+from asr.errors import InputError, UsageError
 from asr.files import replacing
 from asr.folder import (
     CARD,
@@ -21,18 +21,22 @@ from asr.lm.lexicon import lexicon_for
 from asr.lm.store import LanguageModel
 
 
-def require_fit_target(source: ModelFolder, path: Path) -> ModelFolder:
-    """The folder to write: a new or empty one, or one that already has the source's weights."""
+def require_fit_target(source: ModelFolder, path: Path, name: str, overwrite: bool) -> ModelFolder:
+    """Where to write the file `name`: a new or empty folder, or one with the source's weights."""
     if (path / "model").resolve() == source.path.resolve():  # a run's folder stands for its model
         path = source.path
     target = replace(source, path=path)
     target.require_writable()
-    same = target.has(WEIGHTS) and filecmp.cmp(target.file(WEIGHTS), source.file(WEIGHTS), False)
-    if path.exists() and any(path.iterdir()) and not same:
+    if path.exists() and any(path.iterdir()) and not _is_copy(target, source, WEIGHTS):
         raise InputError(
             f"{path}: it holds something other than the model {source.name}; "
             "choose another --out, or name it as --model too"
         )
+    originals = [
+        each for each in (source, ModelFolder.open(None)) if each.path.resolve() != path.resolve()
+    ]
+    if target.has(name) and not overwrite and not any(_is_copy(target, o, name) for o in originals):
+        raise UsageError(f"{target.file(name)} exists; --overwrite replaces it")
     return ModelFolder.open(path) if target.has(CONFIG) else target
 
 
@@ -59,3 +63,8 @@ def attach(lm: LanguageModel, source: ModelFolder, target: ModelFolder) -> None:
         "- Not tuned yet (`asr lm tune`). Any other beam-search score here is of an earlier one.",
     )
     target.write_config()
+
+
+def _is_copy(folder: ModelFolder, other: ModelFolder, name: str) -> bool:
+    both = folder.has(name) and other.has(name)
+    return both and filecmp.cmp(folder.file(name), other.file(name), shallow=False)

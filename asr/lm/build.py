@@ -12,7 +12,7 @@ from asr.errors import InputError, UsageError
 from asr.lm.arpa import is_arpa, read_arpa, read_counts
 from asr.lm.kneser_ney import estimate
 from asr.lm.lexicon import make_lexicon
-from asr.lm.ngram import INNER_BYTES, LEAF_BYTES, MARKERS, MAX_WORDS
+from asr.lm.ngram import INNER_BYTES, LEAF_BYTES, MARKERS, MAX_WORDS, unigram_log_probs
 from asr.lm.sentences import find_texts, read_passages, tokenise
 from asr.lm.store import LanguageModel, Lexicon
 from asr.text.normalise import is_english, normalise
@@ -100,6 +100,11 @@ def _from_arpa(path: Path, language: str, max_mb: float | None) -> LanguageModel
         )
     ngram, spelt = read_arpa(path)
     words = [*MARKERS, *(normalise(word, language) for word in spelt[len(MARKERS) :])]
+    taken = set()
+    for index in np.argsort(-unigram_log_probs(ngram, len(words)), kind="stable").tolist():
+        if words[index] in taken:  # of words that normalise alike, the likeliest stays
+            words[index] = ""
+        taken.add(words[index])
     return LanguageModel(
         ngram, words, _phones(words, language), f"{ngram.order}-gram ({path.name})"
     )

@@ -22,8 +22,10 @@ from asr.lm.store import LanguageModel, Lexicon
 SHARES = np.linspace(0.05, 0.95, 19)  # that the new text may get; neither model is ever silenced
 
 
-def mix(general: LanguageModel, own: LanguageModel, validation: list[str]) -> LanguageModel:
-    """Keeps the n-grams of both. The weight is the one that best predicts the validation texts."""
+def mix(
+    general: LanguageModel, own: LanguageModel, validation: list[str], most: float = 1.0
+) -> LanguageModel:
+    """Keeps the n-grams of both. `own` gets the share, up to `most`, that best fits the texts."""
     words = [*general.words, *(word for word in own.words if word not in general.ids)]
     ids = {word: index for index, word in enumerate(words)}
     own_ids = np.array([ids[word] for word in own.words], np.int32)
@@ -48,7 +50,8 @@ def mix(general: LanguageModel, own: LanguageModel, validation: list[str]) -> La
         [s[end - order : end] for s in padded for end in range(order, len(s) + 1)], np.int32
     )
     by_general, by_own = probabilities(rows)
-    share = float(max(SHARES, key=lambda s: np.log((1 - s) * by_general + s * by_own).sum()))
+    shares = np.minimum(SHARES, most)
+    share = float(max(shares, key=lambda s: np.log((1 - s) * by_general + s * by_own).sum()))
 
     linker = Linker()
     levels: list[Level] = []

@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from asr.errors import InputError
-from asr.files import files_below, read_lines, require_rereadable
+from asr.files import files_below, require_rereadable
 from asr.lm.ngram import END, MARKERS, START, UNKNOWN, Ints
 from asr.text.dictionary import cmudict
 from asr.text.normalise import is_english, normalise
+from asr.text.subtitles import spoken_lines
 
 _PUNCTUATED = re.compile(r"[,;.!?]")
 _ENDS_SENTENCE = re.compile(r"[.!?]\W*$")
@@ -44,7 +45,7 @@ def read_passages(path: Path) -> Iterator[str]:
     """
     lines: list[str] = []
     damaged = 0
-    for line in read_lines(path, errors="replace"):  # a stray byte in a library costs one word
+    for line in spoken_lines(path, errors="replace"):  # a stray byte in a library costs one word
         if "\0" in line:
             raise InputError(f"{path}: not UTF-8 text; save it as UTF-8")
         damaged += "\ufffd" in line

@@ -45,6 +45,10 @@ class Lexicon(NamedTuple):
             np.append(self.units, other.units),
         )
 
+    def without(self, words: list[int]) -> "Lexicon":
+        kept = ~np.isin(self.words, words)
+        return Lexicon(self.words[kept], self.lengths[kept], self.units[kept.repeat(self.lengths)])
+
     def runs(self) -> Iterator[tuple[int, list[int]]]:
         units = iter(self.units.tolist())
         for word, length in zip(self.words.tolist(), self.lengths.tolist(), strict=True):

@@ -2,9 +2,11 @@
 
 import copy
 import io
+import logging
 import math
 import tempfile
 import warnings
+from contextlib import ExitStack
 from pathlib import Path
 
 import onnx
@@ -67,7 +69,9 @@ def export(network: Network, path: Path, *, int8: bool = True) -> None:
     if not int8:
         onnx.save(graph, path)
         return
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as afterwards:
+        logging.disable(logging.WARNING)  # the quantiser gives advice through the root logger
+        afterwards.callback(logging.disable, logging.NOTSET)
         onnx.save(graph, Path(scratch, "float.onnx"))
         quantize_dynamic(
             Path(scratch, "float.onnx"),

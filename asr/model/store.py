@@ -10,6 +10,8 @@ from asr.files import replacing
 from asr.folder import GRAPH, WEIGHTS, ModelFolder
 from asr.model.network import Network
 
+log = logging.getLogger(__name__)
+
 
 def load_network(folder: ModelFolder) -> Network:
     network = Network(folder.network, folder.heads)
@@ -23,19 +25,18 @@ def load_network(folder: ModelFolder) -> Network:
 
 def save_network(network: Network, folder: ModelFolder) -> None:
     """Writes the weights, the graph made from exactly those weights, and the config."""
-    from asr.model.export import export  # loading onnx takes a second that inference can spare
-
     folder.require_writable()
     halves = {
         name: tensor.cpu().half().contiguous() for name, tensor in network.state_dict().items()
     }
-    rounded = Network(folder.network, folder.heads)
-    rounded.load_state_dict(halves)
-    with replacing(folder.path / WEIGHTS) as weights, replacing(folder.path / GRAPH) as graph:
+    with replacing(folder.path / WEIGHTS) as weights:
         weights.write_bytes(save(halves))
-        logging.disable(logging.WARNING)  # the quantiser gives advice through the root logger
-        try:
-            export(rounded, graph)
-        finally:
-            logging.disable(logging.NOTSET)
+        (folder.path / GRAPH).unlink(missing_ok=True)  # it must never be that of other weights
     folder.write_config()
+    try:
+        from asr.model.export import export  # loading onnx takes a second that inference can spare
+
+        with replacing(folder.path / GRAPH) as graph:
+            export(load_network(folder), graph)
+    except Exception as error:  # torch has said that it will drop the exporter that LSTMs need
+        log.warning("no %s was written, so the model will run on torch: %r", GRAPH, error)

@@ -1,19 +1,21 @@
 """The server's routes."""
 
 import asyncio
+import os
 import secrets
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import FileResponse
-from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from asr.folder import CONFIG
 from asr.inference.pipeline import Pipeline
 from asr.serving.errors import Refusal, error_response
 from asr.serving.limits import FIELDS, Limits, bounded
+from asr.serving.origins import require_own_site
 from asr.serving.protocol import read_order, respond
 from asr.serving.queue import Queue
 
@@ -21,7 +23,14 @@ PAGE = Path(__file__).with_name("page")
 MODEL_ID = "asr"
 
 
-def create_app(pipeline: Pipeline, limits: Limits, api_key: str | None = None) -> FastAPI:
+def create_app(
+    pipeline: Pipeline,
+    limits: Limits,
+    api_key: str | None = None,
+    allowed_hosts: Collection[str] = (),
+    *,
+    loopback: bool = True,
+) -> FastAPI:
     queue, language = Queue(pipeline, limits), pipeline.folder.language
     created = int(pipeline.folder.file(CONFIG).stat().st_mtime)
     served = {"id": MODEL_ID, "object": "model", "created": created, "owned_by": "local"}
@@ -31,6 +40,9 @@ def create_app(pipeline: Pipeline, limits: Limits, api_key: str | None = None) -
         fits = secrets.compare_digest(key.strip().encode("latin-1"), (api_key or "").encode())
         if api_key and not (scheme.lower() == "bearer" and fits):
             raise Refusal(401, "invalid_api_key", "the API key is missing or wrong")
+
+    async def require_site(request: Request) -> None:
+        require_own_site(request.headers, allowed_hosts, loopback=loopback)
 
     api = APIRouter(prefix="/v1", dependencies=[Depends(require_key)])
 
@@ -54,11 +66,10 @@ def create_app(pipeline: Pipeline, limits: Limits, api_key: str | None = None) -
         return served | {"id": name}
 
     # FastAPI's own docs pages would load scripts from other hosts.
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(openapi_url=None, dependencies=[Depends(require_site)])
     app.add_exception_handler(HTTPException, error_response)
     app.add_exception_handler(Exception, error_response)
     app.include_router(api)
-    app.mount("/page", StaticFiles(directory=PAGE))
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
@@ -67,5 +78,11 @@ def create_app(pipeline: Pipeline, limits: Limits, api_key: str | None = None) -
     @app.get("/")
     async def page() -> Response:
         return FileResponse(PAGE / "index.html")
+
+    @app.get("/page/{name}")
+    async def page_part(name: str) -> Response:
+        if name not in os.listdir(PAGE):
+            raise HTTPException(404)
+        return FileResponse(PAGE / name)
 
     return app

@@ -24,10 +24,14 @@ def abandonment() -> Refusal:
 async def error_response(_: Request, error: Exception) -> JSONResponse:
     if not isinstance(error, HTTPException):
         error = Refusal(500, "internal_error", "the server failed; its log says why")
+    return JSONResponse(error_body(error), error.status_code, error.headers)
+
+
+def error_body(error: HTTPException) -> dict[str, object]:
     body = {
         "message": error.detail,
         "type": _TYPES.get(error.status_code, "invalid_request_error"),
         "param": getattr(error, "param", None),
         "code": getattr(error, "code", None),
     }
-    return JSONResponse({"error": body}, error.status_code, error.headers)
+    return {"error": body}

@@ -1,6 +1,7 @@
 """What one request may cost, and the reading of an upload within that."""
 
 import asyncio
+import time
 from dataclasses import dataclass
 
 from fastapi import Request
@@ -9,6 +10,7 @@ from starlette.types import Message
 from asr.serving.errors import Refusal, abandonment
 
 FIELDS = 65_536  # bytes that a request may hold beside its file
+SLOWEST = 1000  # bytes a second that an upload must average
 
 
 @dataclass(frozen=True)
@@ -17,11 +19,13 @@ class Limits:
     minutes: float = 60
     queue: int = 32  # requests that are waiting or being transcribed
     stall_seconds: float = 30
+    connections: int = 100
+    unfinished_megabytes: float = 256  # of all the uploads that are still arriving
 
 
 def bounded(request: Request, limits: Limits) -> Request:
     """The same request, but its body is refused once it is too large or stops arriving."""
-    received = 0
+    received, started = 0, time.monotonic()
 
     def check(size: int) -> None:
         if size > limits.megabytes * 2**20 + FIELDS:
@@ -30,8 +34,9 @@ def bounded(request: Request, limits: Limits) -> Request:
 
     async def receive() -> Message:
         nonlocal received
+        late = max(time.monotonic() - started - received / SLOWEST, 0.0)
         try:
-            async with asyncio.timeout(limits.stall_seconds):
+            async with asyncio.timeout(limits.stall_seconds - late):
                 message = await request.receive()
         except TimeoutError:
             raise Refusal(408, "upload_stalled", "the upload stopped arriving") from None

@@ -10,8 +10,8 @@ from typing import Any
 from fastapi.responses import JSONResponse, PlainTextResponse, Response
 from starlette.datastructures import FormData, UploadFile
 
-from asr.audio import Upload
 from asr.inference.formats import SUBTITLES, render
+from asr.media import Upload
 from asr.serving.errors import Refusal
 from asr.text.normalise import normalise, same_language
 from asr.transcript import Segment, Transcript

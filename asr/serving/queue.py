@@ -7,10 +7,11 @@ from functools import lru_cache
 from threading import Event
 from typing import Any
 
-from asr.audio import Samples, Upload, declared_seconds, read_blocks
+from asr.audio import Samples, read_blocks
 from asr.config import SAMPLE_RATE
 from asr.errors import InputError, UsageError
 from asr.inference.pipeline import Pipeline
+from asr.media import Upload, open_track
 from asr.serving.errors import Refusal, abandonment
 from asr.serving.limits import Limits
 from asr.serving.protocol import Order
@@ -23,6 +24,7 @@ class Queue:
     def __init__(self, pipeline: Pipeline, limits: Limits) -> None:
         self.depth = 0
         self._limits = limits
+        self._language = pipeline.folder.language
         self._with_hotwords = lru_cache(PROMPTS_KEPT)(pipeline.with_hotwords)
         self._pool = ThreadPoolExecutor(pipeline.workers.threads)
 
@@ -58,9 +60,10 @@ class Queue:
             raise Refusal(400, "invalid_file", str(error), "file") from None
 
     def _blocks(self, upload: Upload, abandoned: Event) -> Iterator[Samples]:
-        self._require_short(declared_seconds(upload, guess=False) or 0.0)
+        with open_track(upload, self._language) as track:
+            self._require_short(track.stated_seconds or 0.0)
         samples = 0
-        for block in read_blocks(upload):
+        for block in read_blocks(upload, self._language):
             if abandoned.is_set():
                 raise abandonment()
             samples += len(block)

@@ -4,23 +4,22 @@ import re
 import unicodedata
 from functools import cache
 
-from num2words import num2words
+from asr.text.numbers import spell_numbers
 
-VERSION = 1  # stored in each model folder, and reported with each score
+VERSION = 2  # stored in each model folder, and reported with each score
 
+# A transcriber's note, such as [noise], <unk> or {breath}. Round brackets hold spoken words.
+TAG = re.compile(r"\[[^][]{1,40}\]|\{[^{}]{1,40}\}|<(?![\s\d=])[^<>]{1,40}(?<!\s)>")
+_NOT_SPEECH = re.compile(r"\bsil(ence)?\b|no.?speech|noise|music|breath|cough|laugh|applause")
 _APOSTROPHES = str.maketrans(dict.fromkeys("\u2018\u2019\u02bc\u00b4`", "'"))
 _FRACTIONS = re.compile("(?=[¼-¾⅐-⅞])")  # NFKC would join 1½ into 11/2
-_LIGATURES = str.maketrans({"æ": "ae", "œ": "oe", "ß": "ss", "ø": "o", "ł": "l", "đ": "d"})
+_LIGATURES = str.maketrans(
+    {"æ": "ae", "œ": "oe", "ß": "ss", "ø": "o", "ł": "l", "đ": "d", "ı": "i"}
+)
 _SPOKEN = {"mr": "mister", "mrs": "missus", "dr": "doctor", "&": " and ", "%": " percent "}
-_CURRENCIES = {"$": "dollar", "£": "pound", "€": "euro"}
+_DOTLESS_I = str.maketrans({"I": "ı"})  # in Turkish and Azerbaijani; the capital of i is İ
 _SHORTHAND = re.compile(r"\b(?:mrs?|dr)\b|[&%]")
 _DIGIT = re.compile(r"\d")
-_NUMBER = re.compile(
-    r"(?P<currency>[$£€])?(?P<whole>\d{1,3}(?:,\d{3})+(?!\d)|\d+)"
-    r"(?:\.(?P<fraction>\d+)|(?P<suffix>st|nd|rd|th|'?s)\b)?"
-    r"(?P<scale> (?:thousand|[mb]illion|trillion)\b)?"
-)
-_FULL_HOUR = re.compile(r"(?<=\d):00\b")
 _LOOSE_APOSTROPHE = re.compile(r"'(?:(?<![^ ']')|(?![^ ']))")
 
 
@@ -55,46 +54,32 @@ def normaliser_name(language: str) -> str:
 def normalise(text: str, language: str) -> str:
     """Lower-case words with single spaces between them, and apostrophes only inside them.
 
-    English also loses its accents, and has numbers, titles and a few signs spelt out.
+    Tags go. English also loses its accents, and has numbers, titles and a few signs spelt out.
     """
+    text = TAG.sub(" ", text)
     if not text.isascii() or "`" in text:
         text = unicodedata.normalize("NFKC", _FRACTIONS.sub(" ", text.translate(_APOSTROPHES)))
-    text = text.lower()
+    if "I" in text and _has_dotless_i(language):
+        text = text.translate(_DOTLESS_I)
+    text = text.lower().replace("i\u0307", "i")  # Python's small İ has two dots
     if is_english(language):
         if not text.isascii():
             decomposed = unicodedata.normalize("NFD", text)
             text = re.sub(r"(?<=[a-zæø])[\u0300-\u036f]+", "", decomposed).translate(_LIGATURES)
             text = unicodedata.normalize("NFC", text)
         if _DIGIT.search(text):  # much quicker than looking for whole numbers
-            text = _NUMBER.sub(_spell_number, _FULL_HOUR.sub("", text))
+            text = spell_numbers(text)
         text = _SHORTHAND.sub(lambda match: _SPOKEN[match[0]], text.replace("_", " "))
     return " ".join(_LOOSE_APOSTROPHE.sub(" ", text.translate(_CHARACTERS)).split())
 
 
-def _spell_number(match: re.Match[str]) -> str:
-    whole, fraction, suffix = match["whole"], match["fraction"], match["suffix"] or ""
-    digits, unit = whole.replace(",", ""), _CURRENCIES.get(match["currency"])
-    if len(digits) > 15 or (len(digits) > 1 and digits[0] == "0"):
-        words = _spell_digits(digits)
-    elif suffix in ("st", "nd", "rd", "th"):
-        words = num2words(int(digits), to="ordinal")
-    elif len(whole) == 4 and 1100 <= int(digits) < 2100 and not (unit or fraction):
-        words = num2words(int(digits), to="year")
-    else:
-        words = num2words(int(digits))
-    words = words.replace(" and ", " ")
-    if suffix in ("s", "'s"):
-        words = re.sub("y$", "ie", words) + ("es" if words.endswith("x") else "s")
-    cents = fraction if unit and fraction and len(fraction) == 2 and not match["scale"] else None
-    if fraction and not cents:
-        words += f" point {_spell_digits(fraction)}"
-    words += match["scale"] or ""
-    if unit:
-        words += f" {unit}" if words == "one" else f" {unit}s"
-    if cents and int(cents):
-        words += f" {num2words(int(cents))}"
-    return f" {words} "
+def is_untranscribed(text: str) -> bool:
+    """A text with no words says that its clip has none only by a tag such as [silence]."""
+    tags = TAG.findall(text.lower())
+    declared = tags and all(_NOT_SPEECH.search(tag) and "spoken" not in tag for tag in tags)
+    return not declared and not any(map(str.isalnum, TAG.sub("", text)))
 
 
-def _spell_digits(digits: str) -> str:
-    return " ".join(num2words(int(digit)) for digit in digits)
+@cache
+def _has_dotless_i(language: str) -> bool:
+    return same_language(language, "tr") or same_language(language, "az")

@@ -15,6 +15,7 @@ from asr import audio
 from asr.audio import Samples
 from asr.config import HOP, SAMPLE_RATE, AugmentConfig
 from asr.errors import InputError
+from asr.media import Upload, find_media
 from asr.model.features import frame_mask
 
 NOISE_SNR = (5, 30)  # dB
@@ -88,7 +89,7 @@ def by_telephone(wave: Samples) -> Samples:
     file = io.BytesIO()
     longer = np.pad(wave, (0, HOP))  # resampling can lose the last samples
     audio.write(longer, file, "wav", "pcm_mulaw", TELEPHONE_RATE)
-    return audio.read(audio.Upload(file))[: len(wave)]
+    return audio.read(Upload(file))[: len(wave)]
 
 
 def augment_spectrograms(
@@ -120,7 +121,7 @@ def augment_spectrograms(
 def _recordings(folder: str | None) -> list[Path]:
     if folder is None:
         return []
-    if not (files := audio.find_media(Path(folder))):
+    if not (files := find_media(Path(folder))):
         raise InputError(f"{folder}: no audio files below it")
     for file in files:
         if not audio.measure(file):

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from asr.config import HOP, SAMPLE_RATE
 from asr.errors import InputError
-from asr.training.data import Batch
+from asr.training.data import Batch, Batches
 from asr.training.module import CTCModule
 from asr.training.ranks import sum_over_ranks
 
@@ -32,11 +32,11 @@ class Watcher(Protocol):
 class Bookkeeper(pl.Callback):
     """Keeps `Progress` the same on all ranks, tells the watchers, and ends the run."""
 
-    def __init__(self, module: CTCModule) -> None:
-        self.module = module
+    def __init__(self, module: CTCModule, batches: Batches) -> None:
+        self.module, self.batches = module, batches
         self.progress = module.progress
+        self.gone = False
         self.watchers: list[Watcher] = []
-        self.steps: list[tuple[float, float, bool]] = []  # since the last row of the log
         self.loss = self.frames = 0.0  # of this step's batches so far
         self.signal = 0
         self.handlers: dict[int, Any] = {}
@@ -52,13 +52,19 @@ class Bookkeeper(pl.Callback):
         progress, config = self.progress, self.module.config
         self.loss += float(outputs["loss"]) / trainer.world_size  # Lightning has scaled it
         self.frames += int(batch.lengths.sum())
+        self.gone = self.gone or (bool(batch.unread) and self.batches.has_gone())
         if (batch_idx + 1) % config.optim.accumulate:
             return
         clock = time.monotonic() - self.started if trainer.is_global_zero else 0.0
-        loss, frames, seconds, signals = sum_over_ranks(
-            trainer, self.loss, self.frames, clock, self.signal
+        loss, frames, seconds, signals, gone = sum_over_ranks(
+            trainer, self.loss, self.frames, clock, self.signal, self.gone
         )
         self.loss = self.frames = 0.0
+        if gone:
+            raise InputError(
+                f"many training clips cannot be read in step {progress.step + 1}; the last "
+                "checkpoint is intact: --resume when they are back"
+            )
         if not math.isfinite(loss):
             raise InputError(
                 f"the loss diverged in step {progress.step + 1}; the last checkpoint is intact: "
@@ -71,11 +77,11 @@ class Bookkeeper(pl.Callback):
         progress.audio_seconds += frames * HOP / SAMPLE_RATE
         progress.watch_clock(config)
         norm = self.module.gradient_norm
-        self.steps.append((loss, norm, 0 < config.optim.clip < norm))
+        progress.recent.append([loss, norm, 0 < config.optim.clip < norm])
         if progress.step % LOG_STEPS == 0 or progress.finished:
-            mean_loss, mean_norm, clipped = map(fmean, zip(*self.steps, strict=True))
+            mean_loss, mean_norm, clipped = map(fmean, zip(*progress.recent, strict=True))
             self._record(trainer, loss=mean_loss, lr=rate, grad_norm=mean_norm, clipped=clipped)
-            self.steps = []
+            progress.recent = []
         for watcher in self.watchers:
             watcher.stepped(loss)
         if signals:
@@ -85,12 +91,19 @@ class Bookkeeper(pl.Callback):
         trainer.should_stop = progress.finished  # Lightning validates once more before it stops
 
     def on_validation_end(self, trainer: pl.Trainer, _: Any) -> None:
+        if not self.module.val_scores:
+            log.warning(
+                "Step %d: the validation is void: too many clips cannot be read", self.progress.step
+            )
+            return
         self._record(trainer, **self.module.val_scores)
         for watcher in self.watchers:
             watcher.validated()
 
-    def on_train_end(self, *_: Any) -> None:
+    def on_train_end(self, trainer: pl.Trainer, _: Any) -> None:
         self._end(interrupted=False)
+        if self.signal and trainer.is_global_zero:  # it came during the last validation
+            raise SystemExit(128 + self.signal)
 
     def on_exception(self, *_: Any) -> None:
         self._end(interrupted=False)

@@ -1,25 +1,32 @@
 """`last.ckpt`: tensors and plain values only, so that it loads with `weights_only=True`."""
 
 import io
+import logging
 import pickle
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from asr.config import TrainConfig
+from asr.corpora.utterance import fingerprints
 from asr.errors import InputError
 from asr.files import replacing
 from asr.training.progress import Progress
+from asr.training.selection import Selection
 
-FORMAT = 1
+FORMAT = 2
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     config: dict[str, Any]
     corpus: str  # a digest of the training clips
+    fingerprints: dict[str, torch.Tensor]  # of the "train" and "val" clips; none from format 1
     progress: dict[str, Any]
     network: dict[str, torch.Tensor]
     optimiser: dict[int, dict[str, torch.Tensor]]  # its state; its settings come from the config
@@ -38,9 +45,27 @@ class Checkpoint:
         budget = (config.max_steps, config.max_minutes, config.optim.decay)
         if (was["max_steps"], was["max_minutes"], was["optim"]["decay"]) != budget:
             progress.start_budget(config)
-        if was["val"] != config.val:
-            progress.best = {}  # scores on other clips do not compare
         return progress
+
+    def clips(self, split: str) -> np.ndarray | None:
+        return self.fingerprints[split].numpy() if self.fingerprints else None
+
+    def validated_on(self, config: TrainConfig, clips: Selection) -> bool:
+        if (before := self.clips("val")) is None:
+            return bool(self.config["val"] == config.val and self.corpus == clips.digest())
+        return np.array_equal(before, fingerprints(clips.val))
+
+    def require_corpus(self, config: TrainConfig, clips: Selection) -> None:
+        """It may have moved, or have lost or gained some clips under the same name."""
+        if self.corpus == clips.digest():
+            return
+        was, now = ([Path(name).name for name in c] for c in (self.config["train"], config.train))
+        before = self.clips("train")
+        if was != now or (before is not None and np.isin(before, clips.fingerprints).mean() < 0.5):
+            raise InputError(
+                f"cannot resume: the run was trained on another corpus ({', '.join(was)})"
+            )
+        log.warning("some training clips or their texts have changed since the last checkpoint")
 
     def save(self, path: Path) -> None:
         if not all(tensor.isfinite().all() for tensor in self.network.values()):
@@ -58,6 +83,6 @@ class Checkpoint:
             stored = torch.load(path, map_location="cpu", weights_only=True)
             if (version := stored.pop("format")) > FORMAT:
                 raise InputError(f"{path}: checkpoint format {version} needs a newer release")
-            return cls(**stored)
+            return cls(**{"fingerprints": {}} | stored)
         except (RuntimeError, EOFError, KeyError, TypeError, pickle.UnpicklingError):
             raise InputError(f"{path}: damaged, or not a checkpoint of this program") from None

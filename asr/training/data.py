@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader, Dataset
 
-from asr.audio import Samples
+from asr.audio import Samples, audible
 from asr.config import HOP, SAMPLE_RATE, TrainConfig
 from asr.corpora.utterance import Utterance
 from asr.errors import InputError
@@ -27,6 +27,10 @@ from asr.training.augment import WaveAugmenter, augment_spectrograms
 from asr.training.batches import BatchPlan
 from asr.training.progress import Progress
 from asr.training.selection import Selection
+
+UNWRITABLE = "\0"  # a text that no head has units for
+PROBES = 100  # clips that are tried when one cannot be read, to tell if the corpus has gone
+MOST_UNREADABLE = 0.1  # share of a corpus, beyond which it neither trains nor validates
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +46,7 @@ class Batch(NamedTuple):
     targets: dict[str, Targets]
     texts: list[str]
     seed: int  # of all that is random in this step, from here on
+    unread: list[str]  # the texts of clips that could not be read, and are not in the batch
 
 
 class Labeller:
@@ -88,20 +93,34 @@ class Batches(Dataset[Batch]):
 
     def __getitem__(self, number: int) -> Batch:
         random = np.random.default_rng([self.seed, number, 1])
-        clips = [self._read(self.clips[index]) for index in self.plan[number]]
+        read = [(self._read(self.clips[i]), self.clips[i].text) for i in self.plan[number]]
+        clips = [(wave, text) for wave, text in read if wave is not None]
         if self.augmenter:
             clips = self.augmenter(clips, random)
-        waves = [torch.from_numpy(wave) for wave, _ in clips]
+        is_spare = not self.augmenter and number >= len(self.plan)  # validation is one epoch
+        # Every rank must take its step, so an empty batch gets a stand-in that teaches nothing.
+        waves = [torch.from_numpy(wave) for wave, _ in clips] or [torch.zeros(HOP)]
         texts = [text for _, text in clips]
         return Batch(
             pad_sequence(waves, batch_first=True),
             torch.tensor([len(wave) for wave in waves]),
-            self.labeller(texts),
-            texts if self.augmenter or number < len(self.plan) else [],  # validation is one epoch
+            self.labeller(texts or [UNWRITABLE]),
+            [] if is_spare else texts,
             int(random.integers(1 << 62)),
+            [text for wave, text in read if wave is None and not is_spare],
         )
 
-    def _read(self, clip: Utterance) -> tuple[Samples, str]:
+    def has_gone(self) -> bool:
+        """Whether more than the odd clip has become unreadable."""
+        probes, failures = self.clips[:: len(self.clips) // PROBES + 1], 0
+        for clip in probes:
+            try:
+                clip.measured()
+            except InputError:
+                failures += 1
+        return failures > max(MOST_UNREADABLE * len(probes), len(probes) > 1)
+
+    def _read(self, clip: Utterance) -> Samples | None:
         """Checks the length again, since that of a clip in a large corpus was taken on trust."""
         try:
             wave = clip.read(at_most=self.longest + 1)
@@ -110,10 +129,10 @@ class Batches(Dataset[Batch]):
                     f"{clip.name}: it is empty, or over the limit of {self.longest:g} s"
                 )
             clip.require_length(len(wave) / SAMPLE_RATE)
-            return wave, clip.text
+            return audible(wave)
         except InputError as error:  # one file that went bad must not end a run of days
             log.warning("left out %s", error)
-        return np.zeros(HOP, np.float32), ""
+        return None
 
 
 class BatchesToValidation:

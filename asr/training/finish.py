@@ -1,10 +1,14 @@
 """What turns trained weights into a finished model folder: language model, tuning and card."""
 
+import logging
+import re
 from pathlib import Path
 
 from asr.config import TrainConfig
+from asr.corpora.utterance import Utterance
+from asr.errors import InputError
 from asr.evaluation.corpus import evaluate
-from asr.evaluation.scores import total
+from asr.evaluation.scores import Counts, total
 from asr.evaluation.tuning import tune_folder
 from asr.folder import LANGUAGE_MODEL, ModelFolder
 from asr.inference.pipeline import Pipeline
@@ -15,6 +19,11 @@ from asr.lm.store import LanguageModel
 from asr.text.normalise import same_language
 from asr.training.progress import Progress
 from asr.training.selection import Selection, describe
+
+LEAST_WORDS = 200  # of validation speech, to tune the search on without being asked
+OWN_CLIPS = "the validation clips"  # in the card, where `asr lm tune` names its corpus
+
+log = logging.getLogger(__name__)
 
 
 def choose_language_model(
@@ -37,7 +46,7 @@ def choose_language_model(
         own = from_text(
             (clip.text for clip in clips.train), "training transcripts", config.language
         )
-        lm = mix(lm, own, [clip.text for clip in clips.val])
+        lm = mix(lm, own, [clip.text for clip in clips.val], 1 - config.retain)
     require_sayable(lm, folder)
     return lm
 
@@ -47,20 +56,51 @@ def finish(
     clips: Selection,
     progress: Progress,
     base: ModelFolder | None,
+    *,
+    changed: bool,
+    retained: bool,
 ) -> list[str]:
-    """Returns a line for each score on the validation clips."""
+    """Returns a line for each score on the validation clips. `changed` is said of the weights."""
     best, lines = progress.best, []
     if base and same_language(base.language, folder.language):
         pipeline = Pipeline(base)
-        before = total(each.counts for each in evaluate(pipeline, clips.val))
+        before = _score(pipeline, clips.val).wer
         lines.append(
-            f"Validation, before fine-tuning ({pipeline.decoder} search): WER {before.wer:.1%}"
+            f"Validation, before fine-tuning ({pipeline.decoder} search): WER {before:.1%}"
         )
     lines.append(f"Validation, greedy: WER {best['val_wer']:.1%}, CER {best['val_cer']:.1%}")
     if not folder.has(LANGUAGE_MODEL):
         return lines
-    tuned = tune_folder(folder, clips.val, "the validation clips")
-    return [*lines, f"Validation, beam search: WER {tuned.wer:.1%} on {tuned.clips:,} clips"]
+
+    tuned_on = re.search(r"^- Tuned on (.*) \(", folder.card(), re.MULTILINE)
+    words = sum(len(clip.text.split()) for clip in clips.val)
+    if tuned_on and (tuned_on[1] != OWN_CLIPS or not changed):
+        log.info("The beam search stays as it was tuned on %s", tuned_on[1])
+    elif retained:
+        log.info("The beam search keeps the starting model's weights, which suit other speech too")
+    elif words < LEAST_WORDS:
+        log.info(
+            "The beam search is not tuned: that needs %d validation words, not %d",
+            LEAST_WORDS,
+            words,
+        )
+    else:
+        tuned = tune_folder(folder, clips.val, OWN_CLIPS)
+        return [*lines, f"Validation, beam search: WER {tuned.wer:.1%} on {tuned.clips:,} clips"]
+    wer = _score(Pipeline(folder), clips.val).wer
+    return [*lines, f"Validation, beam search: WER {wer:.1%} on {len(clips.val):,} clips"]
+
+
+def score_saved_model(folder: ModelFolder, clips: list[Utterance]) -> dict[str, float]:
+    """As a validation does."""
+    counts = _score(Pipeline(folder, decoder="greedy", engine="torch"), clips)
+    return {"val_wer": counts.wer, "val_cer": counts.cer}
+
+
+def _score(pipeline: Pipeline, clips: list[Utterance]) -> Counts:
+    if not (scored := evaluate(pipeline, clips)):
+        raise InputError("the validation clips cannot be read; --resume when they are back")
+    return total(each.counts for each in scored)
 
 
 def write_card(

@@ -1,5 +1,7 @@
 """The Lightning module: the CTC loss, one step of training, and validation."""
 
+from copy import deepcopy
+
 import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
@@ -11,7 +13,7 @@ from asr.evaluation.scores import Counts, count_errors, total
 from asr.folder import Heads
 from asr.model.network import Network
 from asr.text.units import BLANK
-from asr.training.data import Batch, Targets
+from asr.training.data import MOST_UNREADABLE, Batch, Targets
 from asr.training.optimiser import MuonAdamW
 from asr.training.progress import Progress
 from asr.training.ranks import sum_over_ranks
@@ -34,7 +36,15 @@ def ctc_loss(log_probs: dict[str, Tensor], frames: Tensor, targets: dict[str, Ta
     return torch.stack(losses).mean() / frames.sum()
 
 
+def distillation_loss(student: dict[str, Tensor], teacher: dict[str, Tensor]) -> Tensor:
+    """The Kullback-Leibler divergence in nats a frame, averaged over the heads."""
+    each = [(teacher[h].exp() * (teacher[h] - student[h])).sum(2).mean() for h in teacher]
+    return torch.stack(each).mean()
+
+
 class CTCModule(pl.LightningModule):
+    """`network` learns, and `result` is what is validated and saved. They differ in fine-tuning."""
+
     def __init__(self, config: TrainConfig, heads: Heads, progress: Progress) -> None:
         super().__init__()
         self.config = config
@@ -43,7 +53,13 @@ class CTCModule(pl.LightningModule):
         torch.manual_seed(config.seed)
         self.network = Network(config.model, heads)
         self.optimiser = MuonAdamW(self.network, config.optim)
-        self.on_validation_start()
+        self.result = self.network
+        self.start: Network | None = None
+
+    def retain(self) -> None:
+        """Holds the network to what it is now, so that fine-tuning does not forget other speech."""
+        self.start = deepcopy(self.network).eval().requires_grad_(False)
+        self.result = deepcopy(self.start)
 
     def restore(self, network: dict[str, Tensor], optimiser: dict[int, dict[str, Tensor]]) -> None:
         self.network.load_state_dict(network)
@@ -56,7 +72,15 @@ class CTCModule(pl.LightningModule):
         for group in self.optimiser.param_groups:
             group["lr"] = self.progress.learning_rate(self.config)
         log_probs, frames = self.network(batch.inputs, batch.lengths)
-        return ctc_loss(log_probs, frames, batch.targets)
+        loss = ctc_loss(log_probs, frames, batch.targets)
+        if self.start:
+            # Played backwards, the clips are speech-like sound with none of their narrow words.
+            # Hearing that as the starting model does stands in for general speech.
+            backwards = batch.inputs[: len(frames) // 2 + 1].detach().flip(2)
+            lengths = torch.full_like(frames[: len(backwards)], backwards.shape[2])
+            now, then = (each(backwards, lengths)[0] for each in (self.network, self.start))
+            loss = loss + distillation_loss(now, then)
+        return loss
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         """Lightning clips after this."""
@@ -64,15 +88,22 @@ class CTCModule(pl.LightningModule):
         self.gradient_norm = float(torch.nn.utils.get_total_norm(gradients))
 
     def on_validation_start(self) -> None:
+        if self.start:
+            new, old = self.network.state_dict(), self.start.state_dict()
+            self.result.load_state_dict({k: new[k].lerp(old[k], self.config.retain) for k in new})
         self.val_counts = Counts()
         self.val_nats = 0.0
-        self.val_frames = 0
+        self.val_frames = self.val_clips = self.val_unread = 0
         self.val_samples: list[tuple[str, str]] = []
 
     def validation_step(self, batch: Batch) -> None:
+        # A clip that cannot be read counts as all wrong, so that losing one never helps a score.
+        self.val_counts = total([self.val_counts, *(count_errors(t, "") for t in batch.unread)])
+        self.val_unread += len(batch.unread)
+        self.val_clips += len(batch.unread) + len(batch.texts)
         if not batch.texts:
             return
-        log_probs, frames = self.network(batch.inputs, batch.lengths)
+        log_probs, frames = self.result(batch.inputs, batch.lengths)
         self.val_nats += float(ctc_loss(log_probs, frames, batch.targets) * frames.sum())
         self.val_frames += int(frames.sum())
         letters = log_probs["letters"].cpu().numpy()
@@ -85,8 +116,19 @@ class CTCModule(pl.LightningModule):
 
     def on_validation_epoch_end(self) -> None:
         """Rates come from the counts of all ranks; a mean of their rates is another number."""
-        nats, frames, *sums = sum_over_ranks(
-            self.trainer, self.val_nats, self.val_frames, *self.val_counts
+        nats, frames, clips, unread, *sums = sum_over_ranks(
+            self.trainer,
+            self.val_nats,
+            self.val_frames,
+            self.val_clips,
+            self.val_unread,
+            *self.val_counts,
         )
         counts = Counts(*map(int, sums))
-        self.val_scores = {"val_loss": nats / frames, "val_wer": counts.wer, "val_cer": counts.cer}
+        self.val_scores: dict[str, float] = {}  # of a void validation
+        if unread <= MOST_UNREADABLE * clips:
+            self.val_scores = {
+                "val_loss": nats / frames,
+                "val_wer": counts.wer,
+                "val_cer": counts.cer,
+            }

@@ -16,6 +16,7 @@ class Progress:
     end: int | None = None
     best: dict[str, float] = field(default_factory=dict)  # the saved model's row of `history`
     history: list[dict[str, float]] = field(default_factory=list)
+    recent: list[list[float]] = field(default_factory=list)  # steps that are not in a row yet
 
     @classmethod
     def fresh(cls, config: TrainConfig) -> "Progress":
@@ -27,9 +28,11 @@ class Progress:
     def finished(self) -> bool:
         return self.end is not None and self.step >= self.end
 
-    @property
-    def validated(self) -> bool:
-        return any(row["step"] == self.step and "val_cer" in row for row in self.history[-1:])
+    def owes_validation(self, config: TrainConfig) -> bool:
+        """Whether the run stopped between a step and the validation that follows it."""
+        done = any(row["step"] == self.step and "val_cer" in row for row in self.history[-1:])
+        due = self.finished or (self.step > 0 and self.step % config.validate_steps == 0)
+        return due and not (done and self.best)
 
     def start_budget(self, config: TrainConfig) -> None:
         """Plans the rest of the run anew. A budget in steps fixes the decay at once."""

@@ -23,6 +23,8 @@ def trainer_options(devices: int | None) -> dict[str, Any]:
         environment, here = TorchElasticEnvironment(), int(os.environ["LOCAL_WORLD_SIZE"])
         nodes = int(os.environ["WORLD_SIZE"]) // here
     elif SLURMEnvironment.detect() and int(os.environ["SLURM_NTASKS"]) > 1:
+        if "SLURM_NTASKS_PER_NODE" not in os.environ:  # the tasks may be spread unevenly
+            raise UsageError("give srun or sbatch --ntasks-per-node instead of --ntasks")
         environment, nodes = SLURMEnvironment(auto_requeue=False), int(os.environ["SLURM_NNODES"])
         here = int(os.environ["SLURM_NTASKS"]) // nodes
     if devices not in (None, here):

@@ -22,6 +22,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.model = path / "model"
+        self.start = path / "start"  # a copy of the model that is being fine-tuned
         self.checkpoint = path / "last.ckpt"
         self.config = path / "config.yaml"
         self.metrics = path / "metrics.csv"
@@ -78,6 +79,6 @@ class RunFolder:
     def _require_unused(self) -> None:
         if self.checkpoint.exists():
             raise InputError(f"{self.path}: it holds a run; add --resume, or choose another --out")
-        for path in (self.model, self.config, self.metrics, self.curves, self.left_out):
+        for path in (self.model, self.start, self.config, self.metrics, self.curves, self.left_out):
             if path.exists():
                 raise InputError(f"{path}: a run would overwrite it; choose another --out")

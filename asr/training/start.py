@@ -10,7 +10,15 @@ from asr.model.network import Network
 from asr.model.store import load_network
 from asr.text.normalise import is_english, normaliser_name, same_language
 from asr.text.units import ENGLISH_LETTERS, PHONES, alphabet_of
+from asr.training.run_folder import RunFolder
 from asr.training.selection import Selection
+
+
+def starting_model(config: TrainConfig, files: RunFolder, *, resume: bool) -> ModelFolder | None:
+    """A resumed run never reads `init` again, which may have moved or changed since."""
+    if not resume:
+        return ModelFolder.open(config.init) if config.init else None
+    return ModelFolder.open(files.start) if (files.start / CONFIG).is_file() else None
 
 
 def plan_folder(
@@ -22,8 +30,10 @@ def plan_folder(
     if not is_english(config.language):
         kept = related.heads["letters"][2:] if related else ()
         heads = {"letters": alphabet_of([*kept, *(clip.text for clip in clips.train)])}
-    earlier = ModelFolder.open(path) if (path / CONFIG).is_file() else related
-    search = earlier.search if earlier else SearchWeights()
+    search = related.search if related else SearchWeights()
+    if (path / CONFIG).is_file():
+        earlier = ModelFolder.open(path)
+        heads, search = earlier.heads, earlier.search
     return ModelFolder(
         path, config.language, normaliser_name(config.language), config.model, heads, search
     )
