@@ -164,7 +164,7 @@ class TrainConfig:
     train: list[str] = field(default_factory=list)
     val: list[str] = field(default_factory=list)
     init: str | None = None
-    retain: float = 0.6
+    retain: float = 0.65
     language: str = "en"
     lm: str = "bundled"
     max_steps: int | None = None

@@ -55,7 +55,7 @@ def test_fine_tuning_learns_a_new_word_and_keeps_the_old_ones(cli, tmp_path):
     assert json.loads(cli("evaluate", "examples", "--model", "run", "--json").out)["wer"] < 0.4
     assert "from the model `bundled`" in (tmp_path / "run/model/README.md").read_text()
     lm = LanguageModel.load(tmp_path / "run/model" / LANGUAGE_MODEL)
-    assert "mixed with 40%" in lm.description
+    assert "mixed with 35%" in lm.description
     assert ModelFolder.open("run").search == ModelFolder.open(None).search
     assert lm.words == [
         *LanguageModel.load(ModelFolder.open(None).file(LANGUAGE_MODEL)).words,

@@ -200,7 +200,7 @@ def test_a_clip_taken_on_trust_is_checked_when_it_is_read(cli, tmp_path, monkeyp
     ]
     manifest = write_manifest(
         tmp_path / "m.jsonl",
-        [{"audio_filepath": str(f), "duration": 3.5, "text": "a"} for f in files],
+        [{"audio_filepath": str(f), "duration": 3.0, "text": "a"} for f in files],
     )
     result = cli("train", *MICRO, "--train", manifest, "--val", "examples", "--max-steps", 11)
     assert result.status == 0
