@@ -49,7 +49,7 @@ def read_lines(path: Path, errors: str = "strict") -> Iterator[str]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yields a name to write to, which takes the place of `path` if the block succeeds."""
     if path.exists() and not path.is_file():  # such as /dev/stdout
         yield path
@@ -70,5 +70,5 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as partial:
+    with atomic_write(path) as partial:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace")

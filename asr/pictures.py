@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from asr.files import replacing
+from asr.files import atomic_write
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Lines also differ in style.
 BLUE, ORANGE = "#0072b2", "#d55e00"
@@ -20,5 +20,5 @@ LINES: tuple[dict[str, Any], ...] = (
 
 
 def save_figure(figure: Figure, path: Path) -> None:
-    with replacing(path) as partial:
+    with atomic_write(path) as partial:
         figure.savefig(partial, dpi=110, format=path.suffix[1:].lower())

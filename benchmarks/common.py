@@ -14,7 +14,7 @@ from asr.corpora.load import EXAMPLES, load_corpus
 from asr.corpora.utterance import Utterance
 from asr.evaluation.scores import Score, count_errors, score
 from asr.folder import ModelFolder
-from asr.inference.pipeline import Pipeline
+from asr.inference.recognizer import Recognizer
 from asr.text.normalise import normalise
 
 # A child's peak memory starts at its parent's, so a small go-between runs the command.
@@ -43,8 +43,8 @@ class Setup:
     def references(self) -> list[str]:
         return [normalise(clip.text, self.folder.language) for clip in self.clips]
 
-    def pipeline(self, **options: Any) -> Pipeline:
-        return Pipeline(self.folder, threads=self.threads, **options)
+    def recognizer(self, **options: Any) -> Recognizer:
+        return Recognizer(self.folder, threads=self.threads, **options)
 
     def score(self, hypotheses: Iterable[str]) -> Score:
         pairs = zip(self.references, hypotheses, strict=True)

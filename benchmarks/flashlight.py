@@ -12,10 +12,9 @@ import torch
 from flashlight.lib.text import decoder as _  # noqa: F401  torchaudio hides that it is missing
 from torchaudio.models.decoder import ctc_decoder
 
-from asr.decoding.beam import BeamSearch, Pruning
-from asr.decoding.paths import LogProbs
+from asr.decoding.beam import BeamDecoder, Pruning
+from asr.decoding.decoder import LogProbs
 from asr.folder import LANGUAGE_MODEL
-from asr.lm.lexicon import lexicon_for
 from asr.lm.ngram import unpack
 from asr.lm.store import LanguageModel
 from asr.text.units import BLANK
@@ -46,12 +45,12 @@ def compare(setup: Setup) -> None:
         frames[:-1, BLANK] -= weights.blank_penalty
         return decoder(frames[None])[0][0]
 
-    search = BeamSearch(lm, units)
-    speed, wer = measure("ours", lambda log_probs: search(log_probs, weights)[0])
+    search = BeamDecoder(lm, units, weights)
+    speed, wer = measure("ours", lambda log_probs: search(log_probs)[0])
     tokens = ["-", "|", *units[2:]]
     _write_arpa(lm, setup.scratch / "lm.arpa")
     with open(setup.scratch / "lexicon.txt", "w", encoding="utf-8") as file:
-        for word, run in lexicon_for(lm, units).runs():
+        for word, run in lm.lexicon(units).runs():
             print(lm.words[word], *(tokens[unit] for unit in run), "|", file=file)
     results = []
     for beam, tried in SETTINGS:

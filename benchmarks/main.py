@@ -11,13 +11,13 @@ from asr.cli.options import CORPUS_HELP, Parser, add_data_dir, add_model
 from asr.corpora.load import load_corpus
 from asr.errors import InputError, UsageError
 from asr.folder import ModelFolder
-from asr.inference.parallel import usable_cores
+from asr.parallel import usable_cores
 from benchmarks.common import Setup, joined_examples
 
 BENCHMARKS = {
     "step": "training.step",
     "scale": "training.scale",
-    "guesser": "search.guesser",
+    "guesser": "search.g2p",
     "flashlight": "flashlight.compare",
     "hotwords": "search.hotwords",
     "confidence": "search.confidence",

@@ -1,4 +1,4 @@
-"""What the guesser, hotwords and confidences are worth."""
+"""What G2P, hotwords and confidences are worth."""
 
 import math
 import random
@@ -6,10 +6,10 @@ import random
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from asr.decoding.beam import BeamSearch
-from asr.decoding.paths import LogProbs
+from asr.decoding.beam import BeamDecoder
+from asr.decoding.decoder import LogProbs
 from asr.folder import LANGUAGE_MODEL
-from asr.lm.guesser import Guesser
+from asr.lexicon.g2p import G2P
 from asr.lm.ngram import unigram_log_probs
 from asr.lm.store import LanguageModel
 from asr.text.dictionary import cmudict
@@ -20,14 +20,15 @@ RARE = 1e-6  # a word's probability out of context
 
 
 def log_probs_of(setup: Setup) -> list[LogProbs]:
-    pipeline = setup.pipeline(decoder="beam")
-    return [np.concatenate(list(pipeline.listen([clip.read()]))) for clip in setup.clips]
+    recognizer = setup.recognizer(decoder="beam")
+    head = recognizer.decoder.head
+    return [np.concatenate(recognizer.network(head).run([clip.read()])) for clip in setup.clips]
 
 
-def guesser(_: Setup) -> None:
+def g2p(_: Setup) -> None:
     dictionary = dict(cmudict())
     held_out = {w: dictionary.pop(w) for w in random.Random(0).sample(sorted(dictionary), HELD_OUT)}
-    guess = Guesser(dictionary)
+    guess = G2P(dictionary)
     errors, lengths = np.array(
         [
             min((Levenshtein.distance(way, guess(word)), len(way)) for way in ways)
@@ -55,19 +56,21 @@ def hotwords(setup: Setup) -> None:
 
     heard = log_probs_of(setup)
     for name, phrases in (("without", []), ("with", sorted(listed))):
-        search = BeamSearch(lm, setup.folder.heads[setup.folder.search_head], phrases)
+        search = BeamDecoder(
+            lm, setup.folder.heads[setup.folder.search_head], setup.folder.search, phrases
+        )
         missed = other_errors = 0
         for words, log_probs in zip(references, heard, strict=True):
-            for edit in Levenshtein.editops(words, search(log_probs, setup.folder.search)[0].words):
+            for edit in Levenshtein.editops(words, search(log_probs)[0].words):
                 is_miss = edit.tag != "insert" and words[edit.src_pos] in rare
                 missed, other_errors = missed + is_miss, other_errors + (not is_miss)
         print(f"{name:8}{missed:5} missed; WER on the rest {other_errors / others:.2%}")
 
 
 def confidence(setup: Setup) -> None:
-    pipeline, judged = setup.pipeline(), []
+    recognizer, judged = setup.recognizer(), []
     for clip, reference in zip(setup.clips, setup.references, strict=True):
-        words = pipeline.transcribe([clip.read()]).words
+        words = recognizer.transcribe_blocks([clip.read()]).words
         edits = Levenshtein.editops(reference.split(), [word.word for word in words])
         wrong = {edit.dest_pos for edit in edits if edit.tag != "delete"}
         judged += [(word.confidence, at in wrong) for at, word in enumerate(words)]

@@ -12,12 +12,12 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from asr.config import SAMPLE_RATE, TrainConfig
 from asr.corpora.manifest import manifest_entry
-from asr.inference.formats import json_line
-from asr.training.data import Labeller, SpeechData
-from asr.training.hardware import keep_freed_memory
+from asr.output.formats import json_line
+from asr.training.data import SpeechData
 from asr.training.module import CTCModule
-from asr.training.progress import Progress
-from asr.training.selection import Selection
+from asr.training.schedule import RunState
+from asr.training.splits import Splits
+from asr.training.trainer import keep_freed_memory
 from benchmarks.common import Setup, run_python
 
 STEPS = 8
@@ -44,9 +44,9 @@ def step(setup: Setup) -> None:
     config, heads = TrainConfig(model=setup.folder.network), setup.folder.heads
     clips = [replace(c, text=text) for c, text in zip(setup.clips, setup.references, strict=True)]
     clips = list(islice(cycle(clips), max(len(clips), 400)))  # enough to fill the batches
-    modules = {name: CTCModule(config, heads, Progress()) for name in ("ours", "packed")}
-    features, labeller = modules["ours"].network.features, Labeller.for_clips(heads, clips)
-    data = SpeechData(Selection(clips, clips), labeller, features, config, Progress())
+    modules = {name: CTCModule(config, heads, RunState()) for name in ("ours", "packed")}
+    features = modules["ours"].network.features
+    data = SpeechData(Splits(clips, clips), heads, features, config, RunState())
     for block in modules["packed"].network.encoder:
         block.recurrent = PackedBiLSTM(config.model.width, config.model.hidden)
     modules["packed"].optimiser = type(modules["ours"].optimiser)(

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 import asr
+from asr import pictures
 from asr.cli.main import main
 from asr.corpora.load import load_corpus
 
@@ -32,10 +33,42 @@ class Result:
             assert str(cause) in self.errors[0]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow") and "slow" not in config.getoption("-m"):
+        for item in items:
+            if item.get_closest_marker("slow"):
+                item.add_marker(pytest.mark.skip(reason="slow: run with --slow"))
+
+
 @pytest.fixture
-def cli(capsys, tmp_path, monkeypatch):
-    """Runs `asr ...` in this process, in an empty working directory."""
+def exporting():
+    """Runs that `cli` starts export their ONNX graph only for tests that ask for this."""
+
+
+@pytest.fixture
+def figures(monkeypatch):
+    """Each matplotlib figure that is saved, by the name of its file."""
+    saved, original = {}, pictures.save_figure
+
+    def save(figure, path):
+        saved[path.name] = figure
+        original(figure, path)
+
+    monkeypatch.setattr(pictures, "save_figure", save)
+    return saved
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch, request):
+    """Runs `asr ...` in this process, in an empty working directory. Runs draw no curves."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("asr.training.callbacks.draw_curves", lambda *_: None)
+    if "exporting" not in request.fixturenames:
+        monkeypatch.setattr("asr.model.store.save_graph", lambda _: None)
 
     def run(*arguments):
         capsys.readouterr()

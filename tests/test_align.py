@@ -8,9 +8,9 @@ from helpers import CLIP, EXAMPLES, RATE, SAID, joined_examples, said, write_med
 from hypothesis import given
 from hypothesis import strategies as st
 
+from asr.alignment.align import shared_runs, spoken_words
 from asr.corpora.load import load_corpus
 from asr.decoding.forced import forced_path
-from asr.inference.align import shared_runs, spoken_words
 from asr.text.units import frames_needed
 from asr.transcript import Word
 

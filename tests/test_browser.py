@@ -10,6 +10,8 @@ from servers import serving
 
 from asr import audio
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x onerror=alert(1)>"
 expect.set_options(timeout=60_000)
 

@@ -17,9 +17,9 @@ from asr.inference.engines import ENGINES
 from asr.inspection.clip import draw_clip, look_inside
 from asr.inspection.gates import unroll
 from asr.inspection.gradients import NEEDED, gradient_sizes
+from asr.inspection.progression import count_parameters, networks
 from asr.model.network import Network
 from asr.model.store import load_network
-from asr.training.progression import count_parameters, networks
 
 SMALL = ModelConfig(mels=16, width=16, conv_blocks=1, layers=1, hidden=8)
 HEADS = {"letters": tuple("_ abc")}
@@ -45,6 +45,7 @@ def test_the_textbook_equations_give_what_torchs_lstm_gives(seed, width, hidden,
     torch.testing.assert_close(gates.output * gates.cell.tanh(), output)
 
 
+@pytest.mark.usefixtures("exporting")
 @pytest.mark.parametrize("variant", VARIANTS, ids=str)
 def test_each_variant_trains_exports_and_transcribes(cli, tmp_path, variant):
     flags = [f"--model.{key}={value}" for key, value in variant.items()]
@@ -90,7 +91,8 @@ def test_a_gradient_reaches_past_the_cnn_only_through_a_cell():
     assert lstm[10] > lstm[40] > 0
 
 
-def test_the_progression_command_writes_its_table_and_plots(cli, tmp_path):
+@pytest.mark.slow
+def test_the_progression_command_writes_its_table_and_plots(cli, tmp_path, figures):
     result = cli("progression", "--train", "examples", "--val", "examples", "--max-steps", 2)
     assert result.status == 0, result.err
     out = tmp_path / "runs/progression"
@@ -100,7 +102,13 @@ def test_the_progression_command_writes_its_table_and_plots(cli, tmp_path):
     again = cli("progression", "--train", "examples", "--val", "examples", "--max-steps", 1)
     again.refused(1, "another seed or length")
     assert "grad_norm,clipped" in (out / "rnn/metrics.csv").read_text()
-    assert all(imread(out / name).std() > 0.05 for name in ("progression.png", "gradients.png"))
+    curves, bars = figures["progression.png"].axes
+    assert [f"{bar.get_width():.1f}%" for bar in bars.patches] == [row[5] for row in rows]
+    assert [f"{line.get_ydata()[-1]:.1f}%" for line in curves.lines] == [row[5] for row in rows]
+    for axes in figures["gradients.png"].axes:
+        sizes = np.array([line.get_ydata() for line in axes.lines])
+        assert sizes[:, 0].tolist() == [1] * 6
+        assert len(set(sizes[:, 5])) == 6
 
 
 def test_the_picture_shows_the_gates_and_words_of_this_clip(recognizer):
@@ -115,10 +123,13 @@ def test_the_picture_shows_the_gates_and_words_of_this_clip(recognizer):
     assert words == recognizer.transcribe(CLIP).text.split()
 
 
-def test_inspect_writes_a_picture_and_refuses_what_does_not_fit(cli, tmp_path):
+def test_inspect_writes_a_picture_and_refuses_what_does_not_fit(cli, tmp_path, figures):
     quiet = write_media(tmp_path / "quiet.wav", silence(1))
     assert cli("inspect", quiet, "--out", "new/clip.png").status == 0
-    assert imread(tmp_path / "new/clip.png").std() > 0.05
+    assert imread(tmp_path / "new/clip.png").ndim == 3
+    images = [image.get_array().shape for axes in figures["clip.png"].axes for image in axes.images]
+    assert images == [(64, 101)] + [(48, 26)] * 5
+    cli("inspect", quiet, "--out", "new/clip.png").refused(2, "--overwrite")
     long = write_media(tmp_path / "long.wav", silence(31))
     cli("inspect", long, "--out", "x.png").refused(1, "long.wav", "30 s")
     cli("inspect", CLIP, "--out", CLIP).refused(2, ".png")

@@ -7,12 +7,13 @@ from helpers import CLIP, EXAMPLES, SAID, said
 from matplotlib.image import imread
 
 import asr
+from asr.charlm.model import CharacterLSTM
+from asr.charlm.picture import draw_cell
+from asr.charlm.train import WINDOW, windows
 from asr.cli.main import main
-from asr.decoding.paths import Hypothesis
+from asr.decoding.beam import rerank
+from asr.decoding.decoder import Hypothesis
 from asr.folder import CHARACTER_MODEL
-from asr.inference.rescoring import reranked
-from asr.model.characters import CharacterLSTM
-from asr.training.characters import WINDOW, windows
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +45,13 @@ def test_sampling_goes_on_from_the_prompt_and_follows_the_temperature(cli, model
         return cli("lm", "sample", "--model", model, "--prompt", "She Opened", *flags).out
 
     assert sample("--temperature", 0, "--picture", "cell.png").startswith(SAID)
-    assert imread(tmp_path / "cell.png").std() > 0.05
+    assert imread(tmp_path / "cell.png").ndim == 3
+    lstm = CharacterLSTM.load(model / CHARACTER_MODEL)
+    axes = draw_cell(lstm, SAID, 3).axes[0]
+    assert "".join(text.get_text() for text in axes.texts) == SAID
+    _, (_, cell) = lstm(lstm.encode("\n" + SAID)[None])
+    shown = axes.images[0].get_array()[0, len(SAID) - 1]
+    assert shown == pytest.approx(cell[0, 0, 3].tanh().item(), abs=1e-4)
     assert sample("--temperature", 0, "--seed", 1) == sample("--temperature", 0)
     assert sample("--temperature", 3) == sample("--temperature", 3)
     assert sample("--temperature", 3) != sample("--temperature", 3, "--seed", 1)
@@ -52,15 +59,15 @@ def test_sampling_goes_on_from_the_prompt_and_follows_the_temperature(cli, model
 
 def test_rescoring_weighs_the_second_opinion():
     both = [Hypothesis((word,), None, score, []) for word, score in (("a", -1), ("b", -2))]
-    assert reranked(both, [-9, -1], 0.1)[0].words == ("a",)
-    assert reranked(both, [-9, -1], 0.2)[0].words == ("b",)
+    assert rerank(both, [-9, -1], 0.1)[0].words == ("a",)
+    assert rerank(both, [-9, -1], 0.2)[0].words == ("b",)
 
 
 def test_rescoring_picks_the_text_that_the_lstm_knows(model, monkeypatch):
     misspelt = {"hotwords": ["reed it twice"]}
     assert "reed it" in asr.Recognizer(model, **misspelt).transcribe(CLIP).text
     recognizer = asr.Recognizer(model, rescore=True, **misspelt)
-    monkeypatch.setitem(vars(recognizer._pipeline.folder.search), "rescore_weight", 5.0)
+    monkeypatch.setitem(vars(recognizer.folder.search), "rescore_weight", 5.0)
     assert "reed it" not in recognizer.transcribe(CLIP).text
 
 

@@ -74,9 +74,11 @@ def test_unreadable_clips_are_named_and_fail_the_run(cli, tmp_path):
     assert json.loads(result.out)["utterances"] == 1
 
 
-def test_scoring_the_training_data_gets_a_warning(cli, tiny_run):
+def test_scoring_the_training_data_gets_a_warning(cli, tiny_run, tmp_path):
     assert "trained on 8 of these 8" in cli("evaluate", "examples", "--model", tiny_run).err
-    assert "trained on" not in cli("evaluate", "examples").err
+    half = write_manifest(tmp_path / "m.jsonl", [(CLIP, SAID), (CLIP, "other words")])
+    assert "trained on 1 of these 2" in cli("evaluate", half, "--model", tiny_run).err
+    assert cli("evaluate", "examples").err == "Model: bundled (beam search, onnx)\n"
 
 
 def test_hypotheses_never_replace_the_corpus(cli, tmp_path):
@@ -91,10 +93,10 @@ def test_hypotheses_never_replace_the_corpus(cli, tmp_path):
 def test_the_bundled_model_on_real_speech(real_clips, cli, tmp_path):
     manifest = write_manifest(tmp_path / "m.jsonl", [(clip.path, clip.text) for clip in real_clips])
     greedy, beam = (cli("evaluate", manifest, "--json", "--decoder", d) for d in ("greedy", "beam"))
-    assert "trained on" not in greedy.err
+    assert greedy.err == "Model: bundled (greedy search, onnx)\n"
     greedy, beam = json.loads(greedy.out), json.loads(beam.out)
-    assert greedy["cer"] < 0.25
-    assert beam["wer"] < 0.6 * greedy["wer"]
+    assert greedy["cer"] < 0.155
+    assert beam["wer"] < 0.155
     assert beam["wer_interval"][0] < beam["wer"] < beam["wer_interval"][1]
 
 

@@ -24,9 +24,9 @@ from hypothesis import strategies as st
 
 from asr import audio
 from asr.config import FRAME, count_frames
-from asr.inference.parallel import Workers
-from asr.inference.phrases import LONGEST, phrases
-from asr.inference.windows import FOR_FILES, Windows, listen
+from asr.inference.phrases import LONGEST, PhraseCutter
+from asr.inference.windows import FOR_FILES, WindowedNetwork, Windows
+from asr.parallel import Workers
 
 WAVE = audio.read(CLIP)
 
@@ -37,7 +37,8 @@ def test_windows_give_each_frame_once(samples, blocks, threads):
         return (wave[0] // FRAME + np.arange(count_frames(len(wave))))[:, None]
 
     pieces = np.array_split(np.arange(samples, dtype=np.float32), blocks)
-    heard = listen(pieces, frame_numbers, Windows(step=30, before=15, after=12), Workers(threads))
+    windows = Windows(step=30, before=15, after=12)
+    heard = WindowedNetwork(frame_numbers, windows, Workers(threads)).run(pieces)
     assert np.concatenate(list(heard)).ravel().tolist() == list(range(count_frames(samples)))
 
 
@@ -46,7 +47,7 @@ def test_phrases_keep_all_speech_however_it_arrives(seed, density, pieces):
     random = np.random.default_rng(seed)
     units = random.integers(1, 4, 2000) * (random.random(2000) < density)
     log_probs = np.log(np.eye(4)[units] * 0.96 + 0.01)
-    whole, split = list(phrases([log_probs])), list(phrases(np.array_split(log_probs, pieces)))
+    whole, split = (PhraseCutter().run(np.array_split(log_probs, n)) for n in (1, pieces))
     spans = [(first, len(part)) for first, part in whole]
     assert spans == [(first, len(part)) for first, part in split]
     assert max(length for _, length in spans) <= LONGEST
@@ -61,6 +62,17 @@ def test_a_sentence_slid_across_a_seam_stays_whole(recognizer):
         assert recognizer.transcribe(wave, RATE).text == SAID, start
 
 
+def test_a_stream_gives_the_same_segments_however_it_is_fed_and_asked(recognizer):
+    wave = np.concatenate([WAVE, silence(5), WAVE])
+    whole, stream = recognizer.live_stream(), recognizer.live_stream()
+    expected, segments, partials = whole.feed(wave) + whole.finish(), [], []
+    for block in np.split(wave, np.sort(np.random.default_rng(0).integers(len(wave), size=9))):
+        segments += stream.feed(block)
+        partials.append(stream.partial)
+    assert [segment.text for segment in segments] == [SAID] == partials[-1:]
+    assert segments + stream.finish() == expected
+
+
 def test_joined_clips_score_as_they_do_apart(real_clips, recognizer):
     clips = real_clips[:20]
     reference = " ".join(map(said, clips))
@@ -71,6 +83,7 @@ def test_joined_clips_score_as_they_do_apart(real_clips, recognizer):
     )
 
 
+@pytest.mark.slow
 def test_a_word_at_59_minutes_has_its_time(recognizer, tmp_path):
     early, late = (np.concatenate([silence(start), WAVE, silence(5)]) for start in (5, 59 * 60 + 5))
     expected = recognizer.transcribe(early, RATE).words
@@ -81,6 +94,7 @@ def test_a_word_at_59_minutes_has_its_time(recognizer, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_three_hours_take_the_memory_of_a_tenth(tmp_path, tiny_run):
     speech = np.resize(joined_examples(pause=1)[0], 18 * 60 * RATE)
     short = write_media(tmp_path / "short.wav", speech, "pcm_mulaw")
@@ -94,6 +108,7 @@ def test_three_hours_take_the_memory_of_a_tenth(tmp_path, tiny_run):
     assert high < low + 30  # the samples alone would be 620 MB more
 
 
+@pytest.mark.slow
 def test_ten_thousand_clips_take_the_memory_of_a_tenth(tmp_path, tiny_run):
     clip = write_media(tmp_path / "a.wav", WAVE[:RATE])
     manifests = [

@@ -11,14 +11,13 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_se
 
 from asr import audio
 from asr.config import HOP, ModelConfig, count_frames
-from asr.decoding.beam import BeamSearch
-from asr.decoding.paths import greedy
+from asr.decoding.beam import BeamDecoder
+from asr.decoding.greedy import GreedyDecoder
 from asr.folder import LANGUAGE_MODEL, ModelFolder
 from asr.lm.store import LanguageModel
+from asr.model.encoders.recurrent import Recurrent
 from asr.model.export import ConvSpectrogram, export
-from asr.model.features import REACH, Features
-from asr.model.filterbanks import MelFilterbank, PowerSpectrogram
-from asr.model.recurrent import Recurrent
+from asr.model.frontends import REACH, FrontEnd, MelFilterbank, PowerSpectrogram
 from asr.model.store import load_network
 
 BUNDLED = ModelFolder.open(None)
@@ -26,7 +25,7 @@ BUNDLED = ModelFolder.open(None)
 
 def features_of(*waves):
     batch = pad_sequence([torch.from_numpy(wave) for wave in waves], batch_first=True)
-    return Features(BUNDLED.network)(batch, torch.tensor([len(wave) for wave in waves]))
+    return FrontEnd(BUNDLED.network)(batch, torch.tensor([len(wave) for wave in waves]))
 
 
 @torch.no_grad()
@@ -89,11 +88,12 @@ def test_a_long_neighbour_in_the_batch_changes_nothing(samples):
     for head in alone:
         assert len(alone[head]) == count_frames(samples)
         np.testing.assert_allclose(batched[head], alone[head], atol=1e-4)
-    search = BeamSearch(LanguageModel.load(BUNDLED.file(LANGUAGE_MODEL)), BUNDLED.heads["phones"])
+    lm = LanguageModel.load(BUNDLED.file(LANGUAGE_MODEL))
+    search = BeamDecoder(lm, BUNDLED.heads["phones"], BUNDLED.search)
     texts = [
         (
-            greedy(x["letters"], BUNDLED.heads["letters"]).words,
-            search(x["phones"], BUNDLED.search)[0].words,
+            GreedyDecoder(BUNDLED.heads["letters"])(x["letters"])[0].words,
+            search(x["phones"])[0].words,
         )
         for x in (alone, batched)
     ]

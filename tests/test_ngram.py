@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from asr.lexicon.g2p import G2P, pronounce
 from asr.lm.arpa import read_arpa
-from asr.lm.guesser import Guesser, pronounce
 from asr.lm.kneser_ney import estimate
 from asr.lm.ngram import END, START, UNKNOWN, advance, score_sentence, start_state
-from asr.lm.sentences import read_passages
 from asr.text.dictionary import cmudict
+from asr.text.sentences import read_passages
 
 WORDS = 40
 
@@ -173,7 +173,7 @@ def test_wrapped_prose_is_joined_and_transcripts_are_not(tmp_path):
 def test_most_held_out_words_are_guessed_exactly():
     dictionary = dict(cmudict())
     held_out = {w: dictionary.pop(w) for w in random.Random(0).sample(sorted(dictionary), 1000)}
-    guess = Guesser(dictionary)
+    guess = G2P(dictionary)
     assert sum(guess(word) in known for word, known in held_out.items()) > 700
 
 

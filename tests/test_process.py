@@ -61,6 +61,7 @@ def test_it_compiles_where_no_cache_can_be_written(copy, tmp_path):
     assert copy(HOME=os.devnull, NUMBA_CACHE_DIR="") == b"[0]"
 
 
+@pytest.mark.slow
 def test_the_compiled_cache_follows_an_edit_to_an_imported_file(copy, tmp_path):
     assert copy() == b"[0]"
     units = tmp_path / "asr/text/units.py"
@@ -82,6 +83,7 @@ def test_a_closed_pipe_hides_no_failure_and_costs_no_work(tmp_path):
     assert len((tmp_path / "h.jsonl").read_text().splitlines()) == 8
 
 
+@pytest.mark.slow
 def test_training_saves_though_nobody_reads(tmp_path):
     closed_pipe("train", *MICRO, "--max-steps", "2", "--out", "run", cwd=tmp_path)
     assert (tmp_path / "run/model/weights.safetensors").exists()

@@ -28,7 +28,10 @@ ENVIRONMENT = os.environ | {
     "CUDA_VISIBLE_DEVICES": "",
     "GLOO_SOCKET_IFNAME": "lo",
 }
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface"),
+]
 
 
 def free_port():
@@ -128,17 +131,19 @@ def test_two_slurm_tasks(run, alone, tmp_path):
 
 
 def test_a_signal_stops_both_ranks_and_they_resume(run, tmp_path):
-    out = tmp_path / "run"
-    with start([*ASR, *run, "--devices", 2, "--max-steps", 9999, "--out", out]) as process:
+    out, steady = tmp_path / "run", ["--optim.warmup-steps", 0, "--optim.decay", 0]
+    with start([*ASR, *run, *steady, "--devices", 2, "--max-steps", 9999, "--out", out]) as process:
         next(line for line in process.stderr if line.startswith("Step 3"))
         process.send_signal(signal.SIGTERM)
         _, errors = process.communicate(timeout=120)
     assert process.returncode == 128 + signal.SIGTERM, errors
     step = Checkpoint.load(out / "last.ckpt").progress["step"]
+    steps = ["--max-steps", step + 2]
     finish(
-        start([*ASR, "train", "--resume", "--out", out, "--devices", 2, "--max-steps", step + 2])
+        start([*ASR, "train", "--resume", "--out", out, *steps]),
+        start([*ASR, *run, *steady, *steps, "--optim.accumulate", 2, "--out", tmp_path / "alone"]),
     )
-    assert Checkpoint.load(out / "last.ckpt").progress["step"] == step + 2
+    assert_same_run(out, Checkpoint.load(tmp_path / "alone/last.ckpt"))
 
 
 @pytest.mark.parametrize("batch_seconds", [1, 100], ids=["a clip on each rank", "an idle rank"])

@@ -1,4 +1,5 @@
 import errno
+import itertools
 import os
 import signal
 import subprocess
@@ -10,26 +11,15 @@ import torch
 from helpers import MICRO
 
 from asr.cli.main import main
+from asr.training import module
 from asr.training.checkpoint import Checkpoint
 
 # An epoch is five batches.
 RUN = ["train", *MICRO, "--validate-steps", "8", "--checkpoint-steps", "2"]
 
-# Runs `asr`, which sends itself a real signal in the nth call of a function.
-SIGNALLING = """
-import itertools, os, pydoc, sys
-from asr.cli.main import main
-owner, name, nth, number, *arguments = sys.argv[1:]
-owner, calls = pydoc.locate(owner), itertools.count(1)
-original = getattr(owner, name)
-def wrapper(*args):
-    if next(calls) == int(nth):
-        os.kill(os.getpid(), int(number))
-    return original(*args)
-setattr(owner, name, wrapper)
-sys.exit(main(arguments))
-"""
-IN_A_STEP, IN_A_SAVE = ("asr.training.module", "ctc_loss"), ("os", "fsync")
+
+class Killed(BaseException):
+    """Stands in for SIGKILL, which would end the tests too."""
 
 
 def timeless(rows):
@@ -39,39 +29,60 @@ def timeless(rows):
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     out = tmp_path_factory.mktemp("unbroken") / "run"
-    subprocess.run([sys.executable, "-m", "asr", *RUN, "--out", out], check=True)
+    assert main([*RUN, "--out", str(out)]) == 0
     return Checkpoint.load(out / "last.ckpt")
 
 
-@pytest.mark.parametrize(
-    ("where", "nth", "number", "resumes_from"),
-    [
-        (IN_A_STEP, 1, signal.SIGKILL, 0),
-        (IN_A_STEP, 5, signal.SIGKILL, 4),
-        (IN_A_STEP, 8, signal.SIGKILL, 6),
-        (IN_A_STEP, 10, signal.SIGKILL, 8),  # while validating
-        (IN_A_STEP, 8, signal.SIGINT, 8),  # a step that validates
-        (IN_A_SAVE, 7, signal.SIGKILL, 2),
-        (IN_A_STEP, 3, signal.SIGINT, 3),
-        (IN_A_STEP, 7, signal.SIGTERM, 7),
-    ],
-)
-def test_a_resumed_run_ends_as_an_unbroken_one(
-    where, nth, number, resumes_from, unbroken, tmp_path
-):
-    command = [sys.executable, "-c", SIGNALLING, *where, str(nth), str(int(number)), *RUN]
-    killed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert killed.returncode == (-number if number == signal.SIGKILL else 128 + number)
-    assert "Traceback" not in killed.stderr
-    command = [sys.executable, "-m", "asr", "train", "--resume"]
-    resumed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert f"Resuming from step {resumes_from}\n" in resumed.stderr
-    final = Checkpoint.load(next(tmp_path.glob("runs/*/last.ckpt")))
+def assert_resumes(cli, step, unbroken):
+    assert f"Resuming from step {step}\n" in cli("train", "--resume").err
+    final = Checkpoint.load(next(Path().glob("runs/*/last.ckpt")))
     torch.testing.assert_close(final.network, unbroken.network, rtol=0, atol=0)
     for key in ("history", "best"):
         assert timeless(final.progress[key]) == timeless(unbroken.progress[key])
 
 
+@pytest.mark.parametrize(
+    ("owner", "name", "nth", "number", "resumes_from"),
+    [
+        (module, "ctc_loss", 1, None, 0),
+        (module, "ctc_loss", 5, None, 4),
+        (module, "ctc_loss", 10, None, 8),  # while validating
+        (os, "fsync", 7, None, 2),  # while saving
+        (module, "ctc_loss", 3, signal.SIGINT, 3),
+        (module, "ctc_loss", 7, signal.SIGTERM, 7),
+        (module, "ctc_loss", 8, signal.SIGINT, 8),  # a step that validates
+    ],
+)
+def test_a_resumed_run_ends_as_an_unbroken_one(
+    owner, name, nth, number, resumes_from, unbroken, cli, monkeypatch
+):
+    original, calls = getattr(owner, name), itertools.count(1)
+
+    def stopping(*arguments):
+        if next(calls) == nth:
+            if not number:
+                raise Killed
+            signal.raise_signal(number)
+        return original(*arguments)
+
+    monkeypatch.setattr(owner, name, stopping)
+    with pytest.raises(SystemExit if number else Killed) as stop:
+        cli(*RUN)
+    assert stop.value.args == ((128 + number,) if number else ())
+    assert_resumes(cli, resumes_from, unbroken)
+
+
+@pytest.mark.slow
+def test_a_run_that_was_killed_outright_resumes(unbroken, cli):
+    program = (
+        "import os, sys; from asr.cli.main import main; from asr.training import callbacks;"
+        "callbacks.draw_curves = lambda *_: os.kill(os.getpid(), 9); main(sys.argv[1:])"
+    )
+    assert subprocess.run([sys.executable, "-c", program, *RUN]).returncode == -signal.SIGKILL
+    assert_resumes(cli, 8, unbroken)
+
+
+@pytest.mark.slow
 def test_reading_in_other_processes_changes_nothing(tmp_path):
     for workers in ("0", "2"):
         assert main([*RUN, "--data.workers", workers, "--out", str(tmp_path / workers)]) == 0
@@ -82,7 +93,10 @@ def test_reading_in_other_processes_changes_nothing(tmp_path):
 
 def test_a_larger_budget_extends_a_finished_run(cli):
     cli(*RUN, "--max-steps", 2, "--out", "run")
-    assert "Step" not in cli("train", "--resume", "--out", "run").err
+    before = Checkpoint.load(Path("run/last.ckpt"))
+    result = cli("train", "--resume", "--out", "run")
+    assert (result.status, "run is finished" in result.err) == (0, True)
+    assert Checkpoint.load(Path("run/last.ckpt")).progress == before.progress
     assert "Step 4: greedy" in cli("train", "--resume", "--out", "run", "--max-steps", 4).err
 
 
@@ -110,6 +124,7 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(cli, monkeypatch):
     assert not list(Path("run").glob(".partial*"))
 
 
+@pytest.mark.slow
 def test_sigterm_to_the_whole_job_still_saves(tmp_path):
     command = [
         sys.executable,

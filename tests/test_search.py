@@ -11,8 +11,9 @@ from rapidfuzz.distance import Levenshtein
 import asr
 from asr import audio
 from asr.config import SearchWeights
-from asr.decoding.beam import BeamSearch, Pruning
-from asr.decoding.paths import greedy, timed_words
+from asr.decoding.beam import BeamDecoder, Pruning
+from asr.decoding.decoder import timed_words
+from asr.decoding.greedy import GreedyDecoder
 from asr.evaluation.tuning import pattern_search
 from asr.lm.build import from_text
 from asr.lm.ngram import score_sentence
@@ -68,7 +69,9 @@ def test_an_unpruned_search_equals_brute_force(sentences, order, frames, seed, w
     expected = brute_force(log_probs, lm, weights)
     ranked = sorted(expected.values(), reverse=True)
     for n_best in (1, 5):
-        found = BeamSearch(lm, UNITS)(log_probs, weights, n_best=n_best, pruning=UNPRUNED)
+        found = BeamDecoder(lm, UNITS, weights).search(
+            log_probs, weights, n_best=n_best, pruning=UNPRUNED
+        )
         assert [each.score for each in found] == pytest.approx(ranked[:n_best], abs=1e-4)
         for each in found:
             assert each.score == pytest.approx(expected[each.words], abs=1e-4)
@@ -77,7 +80,7 @@ def test_an_unpruned_search_equals_brute_force(sentences, order, frames, seed, w
 
 @given(st.integers(0, 999), st.integers(2, 12))
 def test_asking_for_more_texts_never_makes_the_first_worse(seed, beam):
-    search = BeamSearch(from_text(["a b ab ba aab b a"], "test", "xx", 2), UNITS)
+    search = BeamDecoder(from_text(["a b ab ba aab b a"], "test", "xx", 2), UNITS, PLAIN).search
     log_probs = np.log(np.random.default_rng(seed).dirichlet([1] * 4, 40)).astype(np.float32)
     [best] = search(log_probs, PLAIN, pruning=Pruning(beam=beam))
     several = search(log_probs, PLAIN, n_best=5, pruning=Pruning(beam=beam))
@@ -87,25 +90,27 @@ def test_asking_for_more_texts_never_makes_the_first_worse(seed, beam):
 
 @given(st.integers(0, 999), st.integers(1, 8))
 def test_a_narrow_search_still_returns_a_path_that_spells_its_words(seed, beam):
-    search = BeamSearch(from_text(["abab baab aab"], "test", "xx"), UNITS, ["bb aaa"])
+    search = BeamDecoder(
+        from_text(["abab baab aab"], "test", "xx"), UNITS, PLAIN, ["bb aaa"]
+    ).search
     random = np.random.default_rng(seed)
     log_probs = spikes(random.choice(4, 40, p=[0.5, 0.1, 0.2, 0.2]), 4, sureness=0.99999)
     [best] = search(log_probs, PLAIN, pruning=Pruning(beam=beam))
     assert spell(best.path) == best.words
 
 
-def test_a_word_that_nearly_lost_has_a_small_lead():
+def test_a_word_that_nearly_lost_has_a_small_margin():
     lm = from_text(["a", "b", "aba"], "test", "xx", order=1)
     log_probs = spikes([2, 3, 2, 1, 2, 1, 2, 3, 2], 4, sureness=0.9999)
     log_probs[4, 2:] = np.log([0.6, 0.4])
-    [best] = BeamSearch(lm, UNITS)(log_probs, PLAIN, pruning=UNPRUNED)
+    [best] = BeamDecoder(lm, UNITS, PLAIN).search(log_probs, PLAIN, pruning=UNPRUNED)
     assert best.words == ("aba", "a", "aba")
-    assert best.leads[1] == pytest.approx(math.log(0.6 / 0.4), abs=0.01)
-    assert min(best.leads[0], best.leads[2]) > 5
+    assert best.margins[1] == pytest.approx(math.log(0.6 / 0.4), abs=0.01)
+    assert min(best.margins[0], best.margins[2]) > 5
 
 
 def test_skipped_blanks_still_part_equal_units():
-    search = BeamSearch(from_text(["a", "aa"], "test", "xx"), UNITS)
+    search = BeamDecoder(from_text(["a", "aa"], "test", "xx"), UNITS, PLAIN).search
     [best] = search(spikes([0, 2, 0, 0, 0, 0, 2, 0], 4, sureness=0.99999), PLAIN)
     assert (best.words, best.path.tolist()) == (("aa",), [0, 2, 0, 0, 0, 0, 2, 0])
 
@@ -118,7 +123,7 @@ def test_skipped_blanks_still_part_equal_units():
 def test_the_language_model_chooses_the_last_word_like_any_other(heard, expected, ending):
     lm = from_text(["the blue sea", "i can see"] * 3, "test", "en")
     units = [PHONES.index(phone.replace("_", " ")) for phone in heard.split()]
-    [best] = BeamSearch(lm, PHONES)(spikes(units + ending, len(PHONES)), PLAIN)
+    [best] = BeamDecoder(lm, PHONES, PLAIN)(spikes(units + ending, len(PHONES)))
     assert " ".join(best.words) == expected
 
 
@@ -129,7 +134,7 @@ def test_a_clip_that_ends_right_after_its_last_word(recognizer):
 
 def test_greedy_words_get_their_frames_and_confidence():
     log_probs = spikes([1, 2, 2, 0, 2, 1, 1, 0, 1, 3, 0], 4, sureness=0.8)
-    words = timed_words(greedy(log_probs, UNITS), log_probs, first_frame=25)
+    words = timed_words(GreedyDecoder(UNITS)(log_probs)[0], log_probs, first_frame=25)
     assert [(word.word, word.start, word.end) for word in words] == [
         ("aa", 1.04, 1.2),
         ("b", 1.36, 1.4),
@@ -146,7 +151,7 @@ def test_hotwords_bring_in_new_words_and_phrases(recognizer):
         [w.start for w in recognizer.transcribe(CLIP).words], abs=0.1
     )
     lm = from_text(["a b"], "test", "xx")
-    assert BeamSearch(lm, UNITS, ["abba"])(spikes([2, 3, 0, 3, 2], 4, 0.9999), PLAIN)[0].words == (
+    assert BeamDecoder(lm, UNITS, PLAIN, ["abba"])(spikes([2, 3, 0, 3, 2], 4, 0.9999))[0].words == (
         "abba",
     )
 

@@ -18,7 +18,7 @@ from servers import serving
 
 from asr import audio
 from asr.errors import InputError
-from asr.inference.pipeline import Pipeline
+from asr.inference.recognizer import Recognizer
 from asr.media import Upload, open_track
 from asr.serving.limits import Limits
 from asr.transcript import Transcript
@@ -228,7 +228,7 @@ def test_a_full_queue_refuses_and_an_abandoned_request_stops(monkeypatch):
         heard.append(sum(map(len, blocks)))
         return Transcript((), 0)
 
-    monkeypatch.setattr(Pipeline, "transcribe", held)
+    monkeypatch.setattr(Recognizer, "transcribe_blocks", held)
     body = multipart(CLIP.read_bytes())
     with serving(limits=Limits(queue=3)) as url:
         stays, running = (begin(url, len(body), body) for _ in range(2))

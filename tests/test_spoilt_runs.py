@@ -197,7 +197,9 @@ def test_weights_that_diverge_in_the_last_step_are_one_line(cli):
     cli("train", *MICRO, "--optim.lr", 1e30, "--max-steps", 1).refused(1, "diverged", "--optim.lr")
 
 
-def test_a_failed_export_keeps_the_weights_and_no_stale_graph(cli, tiny_run, monkeypatch):
+def test_a_failed_export_keeps_the_weights_and_no_stale_graph(
+    cli, tiny_run, monkeypatch, exporting
+):
     def gone(*_, **__):
         raise TypeError("there is no such exporter")
 

@@ -14,11 +14,11 @@ from helpers import CLIP
 from safetensors.torch import load_file
 
 from asr import audio
+from asr.charlm.model import CharacterLSTM
 from asr.folder import ModelFolder
 from asr.inference.engines import ENGINES
 from asr.lm.ngram import score_sentence
 from asr.lm.store import LanguageModel
-from asr.model.characters import CharacterLSTM
 from asr.training.checkpoint import Checkpoint
 
 STORED = Path(__file__).parent / "stored"

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asr import Segment, Word
-from asr.inference.subtitles import LINE, PAUSE, cues, srt, vtt
+from asr.output.subtitles import LINE, PAUSE, cues, srt, vtt
 
 
 def read_back(path):

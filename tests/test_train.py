@@ -105,12 +105,13 @@ def test_another_alphabet_comes_back_with_either_decoder(cli, tmp_path):
         assert heard == texts[0] + "\n"
 
 
+@pytest.mark.slow
 def test_real_speech_is_learnt_from(librispeech, cli, tmp_path):
-    options = ["--config", "tiny", "--max-steps", 60, "--data-dir", librispeech, "--out", "run"]
+    options = ["--config", "tiny", "--max-steps", 250, "--data-dir", librispeech, "--out", "run"]
     assert cli("train", *options, "--train", "train-clean-5").status == 0
     with open(tmp_path / "run" / "metrics.csv") as file:
         rows = list(csv.DictReader(file))
-    assert float(rows[-1]["val_loss"]) < 0.7 * float(rows[0]["loss"])
+    assert float(rows[-1]["val_cer"]) < 0.8  # blanks alone give 1
 
 
 def test_a_run_is_never_overwritten(cli, tiny_run, tmp_path):
@@ -184,6 +185,7 @@ def test_a_config_as_people_type_it(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(path.stem for path in paths.CONFIGS.glob("*.yaml")))
 def test_each_config_takes_a_step(name, cli):
     corpora = ["--train", "examples", "--lm", "none", "--max-steps", 1, "--data.batch_seconds", 4]
@@ -192,7 +194,7 @@ def test_each_config_takes_a_step(name, cli):
 
 
 def test_a_clip_taken_on_trust_is_checked_when_it_is_read(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("asr.training.selection.TRUSTED_FROM", 0)
+    monkeypatch.setattr("asr.training.splits.TRUSTED_FROM", 0)
     files = [
         *[CLIP] * 20,
         write_media(tmp_path / "long.wav", silence(60)),

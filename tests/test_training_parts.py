@@ -10,12 +10,12 @@ from asr.corpora.utterance import Utterance
 from asr.model.network import Network
 from asr.text.units import ENGLISH_LETTERS, PHONES
 from asr.training.augment import WaveAugmenter, add_noise, augment_spectrograms, by_telephone
-from asr.training.batches import BatchPlan
 from asr.training.data import Labeller
 from asr.training.module import ctc_loss
 from asr.training.optimiser import MuonAdamW, orthogonalise
-from asr.training.progress import Progress
-from asr.training.selection import hold_out
+from asr.training.sampler import BatchPlan
+from asr.training.schedule import RunState
+from asr.training.splits import hold_out
 
 HEADS = {"letters": ENGLISH_LETTERS, "phones": PHONES}
 
@@ -44,7 +44,7 @@ def test_batches_are_new_each_epoch_pad_little_and_need_no_replay():
 
 
 def run_schedule(config, seconds_a_step):
-    progress, rates = Progress(), []
+    progress, rates = RunState(), []
     progress.start_budget(config)
     while not progress.finished:
         rates.append(progress.learning_rate(config))

@@ -5,16 +5,16 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from asr.alignment.align import Aligner, Alignment, runs_of
+from asr.alignment.segment import cut
+from asr.cli.batch import with_progress
 from asr.cli.options import Parser, add_model, add_threads, add_track
 from asr.corpora.manifest import manifest_entry
 from asr.errors import InputError, UsageError
 from asr.folder import ModelFolder
-from asr.inference.align import Aligner, Alignment, runs_of
-from asr.inference.batch import with_progress
-from asr.inference.cutting import cut
-from asr.inference.formats import json_line, render
 from asr.media import STDIN
-from asr.text.subtitles import spoken_lines
+from asr.output.formats import json_line, render
+from asr.text.cues import spoken_lines
 
 LEAST_MATCHED = 0.25  # share of the text's words, below which the pair is taken for a mistake
 

@@ -10,7 +10,7 @@ from asr.cli.options import (
     add_data_dir,
     add_decoding,
     add_overwrite,
-    open_pipeline,
+    open_recognizer,
     require_free,
 )
 from asr.corpora.load import load_corpus
@@ -18,7 +18,7 @@ from asr.errors import InputError, UsageError
 from asr.evaluation.corpus import Scored, evaluate, write_hypotheses
 from asr.evaluation.report import write_report
 from asr.evaluation.scores import difference, score
-from asr.inference.pipeline import Pipeline
+from asr.inference.recognizer import Recognizer
 from asr.text.normalise import normaliser_name
 
 
@@ -42,15 +42,15 @@ def run(arguments: list[str]) -> int:
     if len(set(files)) < len(files):
         raise UsageError("the corpus, --report and --hypotheses must be different files")
 
-    pipeline, *others = (open_pipeline(model, args) for model in models)
-    if len({normaliser_name(each.folder.language) for each in (pipeline, *others)}) > 1:
+    recognizer, *others = (open_recognizer(model, args) for model in models)
+    if len({normaliser_name(each.folder.language) for each in (recognizer, *others)}) > 1:
         raise UsageError(
             "the two models normalise text differently, so their scores do not compare"
         )
     utterances = load_corpus(args.corpus, Path(args.data_dir))
-    if not (scored := evaluate(pipeline, utterances)):
+    if not (scored := evaluate(recognizer, utterances)):
         raise InputError(f"{args.corpus}: none of its clips can be read")
-    facts = _facts(pipeline, scored)
+    facts = _facts(recognizer, scored)
     lines = _lines(facts)
     for other in others:
         facts["second"] = _comparison(scored, other)
@@ -61,23 +61,23 @@ def run(arguments: list[str]) -> int:
         if args.hypotheses:
             write_hypotheses(scored, args.hypotheses)
         if args.report:
-            title = f"{pipeline.folder.name} on {Path(args.corpus).name}, {pipeline.decoder} search"
+            title = f"{facts['model']} on {Path(args.corpus).name}, {facts['decoder']} search"
             write_report(scored, title, lines, args.report)
     if missing := len(utterances) - len(scored):
         raise InputError(f"the score leaves out {missing} of {len(utterances)} clips, named above")
     return 0
 
 
-def _facts(pipeline: Pipeline, scored: list[Scored]) -> dict[str, Any]:
+def _facts(recognizer: Recognizer, scored: list[Scored]) -> dict[str, Any]:
     result = score([each.counts for each in scored])
     fields = ("wer", "cer", "substitutions", "deletions", "insertions", "words")
     return {name: getattr(result.counts, name) for name in fields} | {
         "utterances": result.utterances,
         "wer_interval": result.wer_interval,
-        "model": pipeline.folder.name,
-        "decoder": pipeline.decoder,
-        "engine": pipeline.engine,
-        "normaliser": normaliser_name(pipeline.folder.language),
+        "model": recognizer.folder.name,
+        "decoder": recognizer.decoder.name,
+        "engine": recognizer.engine_name,
+        "normaliser": normaliser_name(recognizer.folder.language),
     }
 
 
@@ -90,12 +90,12 @@ def _lines(facts: dict[str, Any]) -> list[str]:
     ]
 
 
-def _comparison(first: list[Scored], pipeline: Pipeline) -> dict[str, Any]:
-    second = evaluate(pipeline, [each.utterance for each in first])
+def _comparison(first: list[Scored], recognizer: Recognizer) -> dict[str, Any]:
+    second = evaluate(recognizer, [each.utterance for each in first])
     if len(second) != len(first):
         raise InputError("the corpus changed between the two models' turns")
     change = difference(*([each.counts for each in scored] for scored in (first, second)))
-    return _facts(pipeline, second) | {
+    return _facts(recognizer, second) | {
         "difference": change.wer,
         "difference_interval": change.interval,
         "significant": change.is_real,

@@ -4,13 +4,13 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from asr.cli import characters
+from asr.cli import charlm
 from asr.cli.options import CORPUS_HELP, Parser, add_data_dir, add_model, add_overwrite, add_threads
 from asr.corpora.load import load_corpus
 from asr.evaluation.tuning import tune_folder
 from asr.folder import LANGUAGE_MODEL, ModelFolder
 from asr.lm import build
-from asr.lm.attach import attach, require_fit_target
+from asr.lm.install import install, target_folder
 
 
 def run(arguments: list[str]) -> int:
@@ -56,9 +56,9 @@ def run(arguments: list[str]) -> int:
     tuner.set_defaults(run=_tune)
 
     about = "Copy a model, and give the copy a character LSTM, to sample from or rescore with."
-    characters.add_train(actions.add_parser("train", help=about, description=about))
+    charlm.add_train(actions.add_parser("train", help=about, description=about))
     about = "Print text that a model's character LSTM makes up."
-    characters.add_sample(actions.add_parser("sample", help=about, description=about))
+    charlm.add_sample(actions.add_parser("sample", help=about, description=about))
 
     args = parser.parse_args(arguments)
     return int(args.run(args))
@@ -66,11 +66,11 @@ def run(arguments: list[str]) -> int:
 
 def _build(args: argparse.Namespace) -> int:
     source = ModelFolder.open(args.model)
-    out = require_fit_target(source, args.out, LANGUAGE_MODEL, args.overwrite)
+    out = target_folder(source, args.out, LANGUAGE_MODEL, args.overwrite)
     lm = build.build(
         args.text, source.language, order=args.order, vocabulary=args.vocabulary, max_mb=args.max_mb
     )
-    attach(lm, source, out)
+    install(lm, source, out)
     megabytes = out.file(LANGUAGE_MODEL).stat().st_size / 1e6
     print(f"{out.path}: {lm.description}; {len(lm.ngram.entries):,} n-grams, {megabytes:.2f} MB")
     return 0

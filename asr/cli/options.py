@@ -12,7 +12,7 @@ from asr import paths
 from asr.errors import UsageError
 from asr.folder import ModelFolder
 from asr.inference.engines import ENGINES
-from asr.inference.pipeline import DECODERS, Pipeline
+from asr.inference.recognizer import DECODERS, Recognizer
 
 CORPUS_HELP = "a LibriSpeech subset's name, a folder, a JSONL manifest, or a CSV or TSV table"
 
@@ -105,8 +105,8 @@ def add_decoding(parser: argparse.ArgumentParser) -> None:
     add_threads(parser)
 
 
-def open_pipeline(model: Path | None, args: argparse.Namespace) -> Pipeline:
-    pipeline = Pipeline(
+def open_recognizer(model: Path | None, args: argparse.Namespace) -> Recognizer:
+    recognizer = Recognizer(
         ModelFolder.open(model),
         decoder=args.decoder,
         engine=args.engine,
@@ -114,5 +114,10 @@ def open_pipeline(model: Path | None, args: argparse.Namespace) -> Pipeline:
         hotwords=args.hotword,
         rescore=args.rescore,
     )
-    log.info("Model: %s (%s search, %s)", pipeline.folder.name, pipeline.decoder, pipeline.engine)
-    return pipeline
+    log.info(
+        "Model: %s (%s search, %s)",
+        recognizer.folder.name,
+        recognizer.decoder.name,
+        recognizer.engine_name,
+    )
+    return recognizer

@@ -7,7 +7,7 @@ import socket
 
 from asr import paths
 from asr.audio import read_blocks
-from asr.cli.options import Parser, add_decoding, add_model, open_pipeline
+from asr.cli.options import Parser, add_decoding, add_model, open_recognizer
 from asr.errors import InputError, UsageError
 
 KEY_VARIABLE = "ASR_API_KEY"
@@ -43,21 +43,23 @@ def run(arguments: list[str]) -> int:
         import python_multipart  # noqa: F401  or every upload would fail
 
         from asr.serving.app import create_app
-        from asr.serving.connections import make_server
         from asr.serving.limits import Limits
         from asr.serving.origins import host_name
+        from asr.serving.server import make_server
     except ModuleNotFoundError as error:
         raise UsageError(f'serving needs {error.name}: pip install -e ".[serve]"') from None
 
-    pipeline = open_pipeline(args.model, args)
+    recognizer = open_recognizer(args.model, args)
     with _listen(args.host, args.port) as listener:
-        pipeline.transcribe(read_blocks(paths.EXAMPLES / "hello.wav"))  # loads the compiled search
+        recognizer.transcribe_blocks(
+            read_blocks(paths.EXAMPLES / "hello.wav")
+        )  # loads the compiled search
         key, limits = args.api_key and args.api_key.strip(), Limits()
         names = set(map(host_name, args.allow_host))
         if args.host not in ("localhost", listener.getsockname()[0]):
             names.add(host_name(args.host))
         loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
-        app = create_app(pipeline, limits, key, names - {""}, loopback=loopback)
+        app = create_app(recognizer, limits, key, names - {""}, loopback=loopback)
         host = f"[{args.host}]" if listener.family == socket.AF_INET6 else args.host
         log.info("Serving on http://%s:%d", host, listener.getsockname()[1])
         make_server(app, limits).run([listener])

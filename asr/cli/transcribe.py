@@ -11,14 +11,21 @@ from pathlib import Path
 from tqdm import tqdm
 
 from asr.audio import Samples, read_live
-from asr.cli.options import Parser, add_decoding, add_model, add_overwrite, add_track, open_pipeline
+from asr.cli.batch import Input, find_inputs, output_names, transcribe_all
+from asr.cli.options import (
+    Parser,
+    add_decoding,
+    add_model,
+    add_overwrite,
+    add_track,
+    open_recognizer,
+)
 from asr.errors import InputError, UsageError
 from asr.files import write_text
-from asr.inference.batch import Input, find_inputs, output_names, transcribe_all
-from asr.inference.formats import FORMATS, SUBTITLES, render
-from asr.inference.pipeline import Clock, Pipeline
+from asr.inference.recognizer import Recognizer
 from asr.media import STDIN, TrackChoice
-from asr.transcript import Transcript
+from asr.output.formats import FORMATS, SUBTITLES, render
+from asr.transcript import Segment, Transcript
 
 log = logging.getLogger(__name__)
 
@@ -53,10 +60,10 @@ def run(arguments: list[str]) -> int:
         raise UsageError("--overwrite needs --output-dir")
     if STDIN in args.audio and sys.stdin.isatty():
         raise UsageError("- reads audio from a pipe, but standard input is a terminal")
-    pipeline = open_pipeline(args.model, args)
-    track = args.track or pipeline.folder.language
+    recognizer = open_recognizer(args.model, args)
+    track = args.track or recognizer.folder.language
     if args.audio == [STDIN] and not args.output_dir:
-        return _live(pipeline, format, track)
+        return _live(recognizer, format, track)
 
     failures: list[InputError] = []
 
@@ -85,7 +92,7 @@ def run(arguments: list[str]) -> int:
             if outputs:
                 jobs.append((each.path, outputs))
 
-    with closing(transcribe_all(pipeline, [path for path, _ in jobs], track)) as results:
+    with closing(transcribe_all(recognizer, [path for path, _ in jobs], track)) as results:
         for (path, outputs), result in zip(jobs, results, strict=True):
             if isinstance(result, InputError):
                 fail(result)
@@ -101,8 +108,9 @@ def run(arguments: list[str]) -> int:
     return 1 if failures else 0
 
 
-def _live(pipeline: Pipeline, format: str, track: TrackChoice) -> int:
+def _live(recognizer: Recognizer, format: str, track: TrackChoice) -> int:
     """Prints each phrase as it ends. Ctrl-C ends the audio, so the last words are not lost."""
+    stream = recognizer.live_stream()
 
     def until_interrupted() -> Iterator[Samples]:
         try:
@@ -110,10 +118,14 @@ def _live(pipeline: Pipeline, format: str, track: TrackChoice) -> int:
         except KeyboardInterrupt:
             signal.signal(signal.SIGINT, signal.default_int_handler)  # a second one stops at once
 
-    clock = Clock(until_interrupted())
-    segments = pipeline.stream(clock, live=True)
+    def spoken() -> Iterator[Segment]:
+        for block in until_interrupted():
+            yield from stream.feed(block)
+        yield from stream.finish()
+
+    segments = spoken()
     if format == "json":
-        _print(render(Transcript(tuple(segments), clock.seconds), STDIN, format))
+        _print(render(Transcript(tuple(segments), stream.seconds), STDIN, format))
     else:
         for text in (
             (f"{s.text}\n" for s in segments) if format == "txt" else SUBTITLES[format](segments)

@@ -1,23 +1,24 @@
 """CTC beam search over a lexicon, with an n-gram language model and hotwords."""
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from asr.config import SearchWeights
+from asr.decoding.decoder import Hypothesis, LogProbs
 from asr.decoding.kernel import UNFINISHED, UNIT, Hotwords, Settings, search
-from asr.decoding.paths import Hypothesis, LogProbs
-from asr.decoding.trail import leads, trace_back
+from asr.decoding.traceback import margins, trace_back
 from asr.decoding.tree import build_tree
 from asr.errors import UsageError
-from asr.lm.lexicon import lexicon_for, make_lexicon
+from asr.lexicon.lexicon import Lexicon, make_lexicon
 from asr.lm.ngram import NONE, UNKNOWN, unigram_log_probs
-from asr.lm.store import LanguageModel, Lexicon
-from asr.text.units import BLANK
+from asr.lm.store import LanguageModel
+from asr.text.units import BLANK, PHONES
 
 HOTWORD_PROBABILITY = 1e-3  # about that of a common word, such as "little"
+RESCORED = 10  # best texts that a rescorer chooses among
 FULL_VOCABULARY = 100_000  # words, for which the default margins were chosen
 
 
@@ -37,23 +38,29 @@ class Pruning:
         return cls(margin=cls.margin + slack, unit_margin=cls.unit_margin + slack)
 
 
-class BeamSearch:
+class BeamDecoder:
     """Reads the head whose `units` are given: phones through the lexicon, or else spellings.
 
-    Hotwords are normalised phrases. `banned` words are written only as hotwords.
-    One object can serve many threads.
+    Hotwords are normalised phrases, and `banned` words are written only as hotwords. A `rescorer`
+    gives the log-probabilities of texts, by which the best few are reordered.
     """
+
+    name = "beam"
 
     def __init__(
         self,
         lm: LanguageModel,
         units: Sequence[str],
+        weights: SearchWeights,
         hotwords: Sequence[str] = (),
         banned: Container[str] = (),
+        rescorer: Callable[[Sequence[str]], list[float]] | None = None,
     ) -> None:
+        self.head = "phones" if tuple(units) == PHONES else "letters"
+        self.weights, self.rescorer = weights, rescorer
         self.ngram = lm.ngram
         self.words = [*lm.words, *hotwords]
-        lexicon = lexicon_for(lm, units).without([i for i, w in enumerate(lm.words) if w in banned])
+        lexicon = lm.lexicon(units).without([i for i, w in enumerate(lm.words) if w in banned])
         phrases = [[lm.ids.get(word, UNKNOWN) for word in phrase.split()] for phrase in hotwords]
         self.hot = Hotwords(
             len(lm.words),
@@ -68,7 +75,17 @@ class BeamSearch:
             lexicon = lexicon.joined(extra)
         self.tree = build_tree(lexicon, log_probs)
 
-    def __call__(
+    def __call__(self, log_probs: LogProbs, n_best: int = 1) -> list[Hypothesis]:
+        if not self.rescorer:
+            return self.search(log_probs, self.weights, n_best=n_best)
+        best = self.search(log_probs, self.weights, n_best=max(n_best, RESCORED))
+        return rerank(best, self.rescore(best), self.weights.rescore_weight)[:n_best]
+
+    def rescore(self, hypotheses: list[Hypothesis]) -> list[float]:
+        assert self.rescorer
+        return self.rescorer([" ".join(each.words) for each in hypotheses])
+
+    def search(
         self,
         log_probs: LogProbs,
         weights: SearchWeights,
@@ -78,18 +95,18 @@ class BeamSearch:
     ) -> list[Hypothesis]:
         """The best hypothesis, or up to `n_best` with different words, best first."""
         pruning = pruning or Pruning.for_vocabulary(len(self.words))
-        [best] = self._search(log_probs, weights, pruning, 1)
+        [best] = self._pass(log_probs, weights, pruning, 1)
         if n_best == 1:
             return [best]
         # Keeping texts apart crowds the beam with near copies, so that search can lose the best.
         others = [
             each
-            for each in self._search(log_probs, weights, pruning, n_best)
+            for each in self._pass(log_probs, weights, pruning, n_best)
             if each.words != best.words and each.score > UNFINISHED / 2
         ]
         return sorted([best, *others], key=lambda each: -each.score)[:n_best]
 
-    def _search(
+    def _pass(
         self, log_probs: LogProbs, weights: SearchWeights, pruning: Pruning, n_best: int
     ) -> list[Hypothesis]:
         # Of a run of sure blanks one frame stays, as a blank, because it parts two equal units.
@@ -107,15 +124,15 @@ class BeamSearch:
             pruning.unit_margin,
             by_history=n_best > 1,
         )
-        trail, scores, endings = search(frames, self.tree, self.ngram, self.hot, settings)
+        backpointers, scores, endings = search(frames, self.tree, self.ngram, self.hot, settings)
 
         found: dict[tuple[str, ...], Hypothesis] = {}
         for ending in np.argsort(-scores, kind="stable"):
             unfinished = scores[ending] < UNFINISHED / 2
             if len(found) == n_best or (found and unfinished):
                 break
-            rows, completed = trace_back(trail, endings[ending])
-            units = trail[np.arange(1, len(rows)), rows[1:], UNIT]
+            rows, completed = trace_back(backpointers, endings[ending])
+            units = backpointers[np.arange(1, len(rows)), rows[1:], UNIT]
             ends = np.flatnonzero(completed != NONE)
             if unfinished:
                 units[ends.max(initial=-1) + 1 :] = BLANK
@@ -124,10 +141,17 @@ class BeamSearch:
             if words not in found:
                 path = np.full(len(log_probs), BLANK, np.int32)
                 path[searched] = units
-                lead = leads(trail, rows, completed, endings, scores[ending] - scores)[ends]
-                by_word = lead.repeat([len(phrase) for phrase in said]).tolist()
+                margin = margins(backpointers, rows, completed, endings, scores[ending] - scores)[
+                    ends
+                ]
+                by_word = margin.repeat([len(phrase) for phrase in said]).tolist()
                 found[words] = Hypothesis(words, path, float(scores[ending]), by_word)
         return list(found.values())
+
+
+def rerank(hypotheses: list[Hypothesis], scores: list[float], weight: float) -> list[Hypothesis]:
+    pairs = zip(hypotheses, scores, strict=True)
+    return [each for each, _ in sorted(pairs, key=lambda pair: -pair[0].score - weight * pair[1])]
 
 
 def _hotword_lexicon(phrases: Sequence[str], units: Sequence[str], first_id: int) -> Lexicon:

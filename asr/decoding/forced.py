@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from asr.lm.compiling import compiled
+from asr.compiling import compiled
 from asr.lm.ngram import Floats, Ints
 from asr.text.units import BLANK
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from asr.compiling import compiled
 from asr.decoding.tree import ROOT, Tree
-from asr.lm.compiling import compiled
 from asr.lm.ngram import END, NONE, Floats, Ints, NGram, advance, start_state, state_key
 from asr.text.units import BLANK, BOUNDARY
 
@@ -18,8 +18,8 @@ UNFINISHED = -1e6  # added to a hypothesis that ends inside a word, so that it o
 
 # The columns of a hypothesis. SOURCE is its row in the frame before, UNIT what it made of this
 # frame, and WORD the word that this frame completed. Of the hypotheses with other words that were
-# merged into it, the best is its rival, which was behind by LEAD thousandths of a nat.
-SOURCE, UNIT, WORD, NODE, RIVAL_SOURCE, RIVAL_WORD, LEAD = range(7)
+# merged into it, the best is its rival, which was behind by MARGIN thousandths of a nat.
+SOURCE, UNIT, WORD, NODE, RIVAL_SOURCE, RIVAL_WORD, MARGIN = range(7)
 COLUMNS = 7
 UNRIVALLED = 1_000_000
 
@@ -43,7 +43,7 @@ class Settings(NamedTuple):
 
 
 @compiled
-def _say(ngram: NGram, hot: Hotwords, state: Ints, word: int, settings: Settings) -> float:
+def _word_score(ngram: NGram, hot: Hotwords, state: Ints, word: int, settings: Settings) -> float:
     """What a finished word adds to a score. Moves the state on."""
     if word < hot.first:
         return settings.lm_weight * advance(ngram, state, word) + settings.word_bonus
@@ -59,19 +59,19 @@ def _say(ngram: NGram, hot: Hotwords, state: Ints, word: int, settings: Settings
 def search(
     log_probs: Floats, tree: Tree, ngram: NGram, hot: Hotwords, settings: Settings
 ) -> tuple[Ints, NDArray[np.float64], Ints]:
-    """Returns the trail (frames + 1, beam, columns), and the score and row of every ending.
+    """Returns backpointers (frames + 1, beam, columns), and the score and row of every ending.
 
-    A row of endings is (row in the trail's last frame, word that the end of the audio completed).
+    A row of endings is (row in the last frame, word that the end of the audio completed).
     """
     frames, units = log_probs.shape
     beam, weight = settings.beam, settings.lm_weight
     children, first_word, look_ahead = tree.children, tree.first_word, tree.look_ahead
     memory = ngram.order - 1
 
-    trail = np.empty((frames + 1, beam, COLUMNS), np.int32)
+    backpointers = np.empty((frames + 1, beam, COLUMNS), np.int32)
     scores, keys = np.zeros(beam), np.zeros(beam, np.int64)
     states = np.empty((beam, memory), np.int32)
-    trail[0, 0, UNIT], trail[0, 0, NODE], alive = BLANK, ROOT, 1
+    backpointers[0, 0, UNIT], backpointers[0, 0, NODE], alive = BLANK, ROOT, 1
     states[0] = start_state(ngram)
     keys[0] = state_key(states[0])
 
@@ -90,7 +90,7 @@ def search(
         worst_unit = frame.max() - settings.unit_margin
         count, floor = 0, -np.inf
         for source in range(alive):
-            node, last = trail[t, source, NODE], trail[t, source, UNIT]
+            node, last = backpointers[t, source, NODE], backpointers[t, source, UNIT]
             first_child, ending = children[node], first_word[node]
             branches = children[node + 1] - first_child
             words = first_word[node + 1] - ending if frame[BOUNDARY] >= worst_unit else 0
@@ -115,7 +115,7 @@ def search(
                     target, unit, word = ROOT, BOUNDARY, tree.words[ending + move - branches]
                     for k in range(memory):
                         state[k] = states[source, k]
-                    score += _say(ngram, hot, state, word, settings)
+                    score += _word_score(ngram, hot, state, word, settings)
                     score -= weight * look_ahead[node]
                     history = history * 1000003 + word + 1
                     key = history if settings.by_history else state_key(state)
@@ -139,20 +139,20 @@ def search(
                         continue  # sources come best first, so only the worst lose their turn
                     row = table[slot] = count
                     slots[row] = slot
-                    rows[row, LEAD] = UNRIVALLED
+                    rows[row, MARGIN] = UNRIVALLED
                     count += 1
                 else:
                     gain = int(1000 * (score - new_scores[row]))
                     rivals = history != new_histories[row]
                     if score <= new_scores[row]:
-                        if rivals and -gain < rows[row, LEAD]:
+                        if rivals and -gain < rows[row, MARGIN]:
                             rows[row, RIVAL_SOURCE], rows[row, RIVAL_WORD] = source, word
-                            rows[row, LEAD] = -gain
+                            rows[row, MARGIN] = -gain
                         continue
                     if rivals:
                         rows[row, RIVAL_SOURCE] = rows[row, SOURCE]
-                        rows[row, RIVAL_WORD], rows[row, LEAD] = rows[row, WORD], 0
-                    rows[row, LEAD] += gain
+                        rows[row, RIVAL_WORD], rows[row, MARGIN] = rows[row, WORD], 0
+                    rows[row, MARGIN] += gain
                 new_scores[row], new_keys[row], new_histories[row] = score, key, history
                 rows[row, SOURCE], rows[row, UNIT] = source, unit
                 rows[row, WORD], rows[row, NODE] = word, target
@@ -164,7 +164,7 @@ def search(
             scores[alive], keys[alive] = new_scores[row], new_keys[row]
             histories[alive] = new_histories[row]
             for k in range(COLUMNS):
-                trail[t + 1, alive, k] = rows[row, k]
+                backpointers[t + 1, alive, k] = rows[row, k]
             for k in range(memory):
                 states[alive, k] = new_states[row, k]
             alive += 1
@@ -174,21 +174,21 @@ def search(
     # The end of the audio completes a word just as a boundary does.
     count = 0
     for source in range(alive):
-        node = trail[frames, source, NODE]
+        node = backpointers[frames, source, NODE]
         for index in range(first_word[node] - 1, first_word[node + 1]):
             word = tree.words[index] if index >= first_word[node] else NONE
             for k in range(memory):
                 state[k] = states[source, k]
             score = scores[source] - weight * look_ahead[node]
             if word != NONE:
-                score += _say(ngram, hot, state, word, settings)
+                score += _word_score(ngram, hot, state, word, settings)
             elif node != ROOT:
                 score += UNFINISHED
             if count < room:
                 new_scores[count] = score + weight * advance(ngram, state, END)
                 rows[count, 0], rows[count, 1] = source, word
                 count += 1
-    return trail, new_scores[:count], rows[:count, :2].copy()
+    return backpointers, new_scores[:count], rows[:count, :2].copy()
 
 
 @compiled

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asr.lexicon.lexicon import Lexicon
 from asr.lm.ngram import Floats, Ints
-from asr.lm.store import Lexicon
 from asr.text.units import BOUNDARY
 
 ROOT = 0

@@ -16,9 +16,9 @@ from asr.errors import InputError
 from asr.evaluation.scores import Counts, count_errors
 from asr.files import write_text
 from asr.folder import TRAINED_ON, ModelFolder
-from asr.inference.formats import json_line
-from asr.inference.parallel import Workers
-from asr.inference.pipeline import Pipeline
+from asr.inference.recognizer import Recognizer
+from asr.output.formats import json_line
+from asr.parallel import Workers
 from asr.text.normalise import is_untranscribed, normalise
 
 Result = TypeVar("Result")
@@ -34,11 +34,13 @@ class Scored:
     counts: Counts
 
 
-def evaluate(pipeline: Pipeline, utterances: list[Utterance]) -> list[Scored]:
+def evaluate(recognizer: Recognizer, utterances: list[Utterance]) -> list[Scored]:
     """A clip that cannot be read is named in the log, and is missing from the result."""
-    language = pipeline.folder.language
+    language = recognizer.folder.language
     scored = []
-    for utterance, transcript in each_readable(pipeline.transcribe, utterances, pipeline):
+    for utterance, transcript in each_readable(
+        recognizer.transcribe_blocks, utterances, recognizer
+    ):
         texts = normalise(utterance.text, language), normalise(transcript.text, language)
         scored.append(Scored(utterance, *texts, count_errors(*texts)))
     if blank := [each.utterance for each in scored if is_untranscribed(each.utterance.text)]:
@@ -46,14 +48,14 @@ def evaluate(pipeline: Pipeline, utterances: list[Utterance]) -> list[Scored]:
             "clips with no transcript, where all that is heard counts as an error: %d, such as %s",
             *(len(blank), blank[0].name),
         )
-    _warn_if_trained_on(pipeline.folder, scored)
+    _warn_if_trained_on(recognizer.folder, scored)
     return scored
 
 
 def each_readable(
     work: Callable[[Iterable[Samples]], Result],
     utterances: list[Utterance],
-    pipeline: Pipeline,
+    recognizer: Recognizer,
     *,
     strict: bool = False,
 ) -> Iterator[tuple[Utterance, Result]]:
@@ -61,7 +63,7 @@ def each_readable(
 
     def attempt(utterance: Utterance) -> tuple[Utterance, Result] | InputError:
         try:
-            utterance = utterance.in_language(pipeline.folder.language).measured()
+            utterance = utterance.in_language(recognizer.folder.language).measured()
             whole = utterance.offset is None
             return utterance, work(
                 read_blocks(Path(utterance.path), utterance.track) if whole else [utterance.read()]
@@ -69,7 +71,7 @@ def each_readable(
         except InputError as error:
             return error
 
-    results = Workers(pipeline.workers.threads).map(attempt, utterances)
+    results = Workers(recognizer.workers.threads).map(attempt, utterances)
     for result in tqdm(results, total=len(utterances), unit="clip", disable=None, leave=False):
         if not isinstance(result, InputError):
             yield result

@@ -1,7 +1,7 @@
 """The beam search's weights, chosen on a validation corpus."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import astuple, dataclass, replace
 from functools import cache
 
@@ -9,16 +9,18 @@ import jiwer
 import numpy as np
 from tqdm import tqdm
 
+from asr.audio import Samples
 from asr.config import FRAME_RATE, SearchWeights
 from asr.corpora.utterance import Utterance
-from asr.decoding.paths import Hypothesis
+from asr.decoding.beam import RESCORED, BeamDecoder, rerank
+from asr.decoding.decoder import Hypothesis
 from asr.errors import InputError
 from asr.evaluation.corpus import each_readable
 from asr.folder import CHARACTER_MODEL, LANGUAGE_MODEL, ModelFolder
-from asr.inference.phrases import Phrase, phrases
-from asr.inference.pipeline import Pipeline
-from asr.inference.rescoring import N_BEST, opinions, reranked
+from asr.inference.phrases import Phrase, PhraseCutter
+from asr.inference.recognizer import Recognizer
 from asr.lm.store import LanguageModel
+from asr.parallel import Workers
 from asr.text.normalise import is_untranscribed, normalise
 
 MOST_FRAMES = 75 * 60 * FRAME_RATE  # three numbers need no more speech than this to settle
@@ -47,7 +49,7 @@ def tune_folder(
     folder.require_writable()
     log.info("Tuning the beam search on %s", name)
     rescore = folder.has(CHARACTER_MODEL)
-    tuned = tune(Pipeline(folder, decoder="beam", threads=threads, rescore=rescore), utterances)
+    tuned = tune(Recognizer(folder, decoder="beam", threads=threads, rescore=rescore), utterances)
     replace(folder, search=tuned.weights).write_config()
     description = LanguageModel.load(folder.file(LANGUAGE_MODEL)).description
     folder.write_card_section(
@@ -58,10 +60,14 @@ def tune_folder(
     return tuned
 
 
-def tune(pipeline: Pipeline, utterances: list[Utterance]) -> Tuned:
+def tune(recognizer: Recognizer, utterances: list[Utterance]) -> Tuned:
     """The network runs once; each trial repeats only the search."""
-    search = pipeline.search
-    assert search
+    decoder = recognizer.decoder
+    assert isinstance(decoder, BeamDecoder)
+
+    def phrases_of(blocks: Iterable[Samples]) -> list[Phrase]:
+        return PhraseCutter().run(recognizer.network(decoder.head).run(blocks))
+
     usable = []
     for index in np.random.default_rng(0).permutation(len(utterances)):
         if is_untranscribed(utterances[index].text):
@@ -69,10 +75,8 @@ def tune(pipeline: Pipeline, utterances: list[Utterance]) -> Tuned:
         else:
             usable.append(utterances[index])
     references, heard, frames = [], [], 0
-    for utterance, cut in each_readable(
-        lambda b: list(phrases(pipeline.listen(b))), usable, pipeline, strict=True
-    ):
-        references.append(normalise(utterance.text, pipeline.folder.language))
+    for utterance, cut in each_readable(phrases_of, usable, recognizer, strict=True):
+        references.append(normalise(utterance.text, recognizer.folder.language))
         heard.append(cut)
         if (frames := frames + sum(len(phrase.log_probs) for phrase in cut)) > MOST_FRAMES:
             break
@@ -83,41 +87,43 @@ def tune(pipeline: Pipeline, utterances: list[Utterance]) -> Tuned:
     def wer(weights: SearchWeights) -> float:
         def decode(clip: list[Phrase]) -> str:
             return " ".join(
-                w for phrase in clip for w in search(phrase.log_probs, weights)[0].words
+                w for phrase in clip for w in decoder.search(phrase.log_probs, weights)[0].words
             )
 
         bar.update()
-        return float(jiwer.wer(references, list(pipeline.workers.map(decode, heard))))
+        return float(jiwer.wer(references, list(recognizer.workers.map(decode, heard))))
 
     with tqdm(desc="Tuning", unit="trial", disable=None, leave=False) as bar:
-        start = pipeline.folder.search
+        start = recognizer.folder.search
         best = pattern_search(wer, start)
         tuned = Tuned(best, wer(start), wer(best), None, len(heard))
-    if pipeline.judge:
-        rescored, weight = _tune_rescoring(pipeline, best, references, heard)
+    if decoder.rescorer:
+        rescored, weight = _tune_rescoring(decoder, recognizer.workers, best, references, heard)
         return replace(tuned, weights=replace(best, rescore_weight=weight), wer_rescored=rescored)
     return tuned
 
 
 def _tune_rescoring(
-    pipeline: Pipeline, weights: SearchWeights, references: list[str], heard: list[list[Phrase]]
+    decoder: BeamDecoder,
+    workers: Workers,
+    weights: SearchWeights,
+    references: list[str],
+    heard: list[list[Phrase]],
 ) -> tuple[float, float]:
-    """The lowest WER, and the weight that gives it. The lists are made and judged only once."""
+    """The lowest WER, and the weight that gives it. The lists are made and scored only once."""
 
-    def judged(clip: list[Phrase]) -> list[tuple[list[Hypothesis], list[float]]]:
-        assert pipeline.search
-        assert pipeline.judge
-        lists = [pipeline.search(phrase.log_probs, weights, n_best=N_BEST) for phrase in clip]
-        return [(best, opinions(pipeline.judge, best)) for best in lists]
+    def scored(clip: list[Phrase]) -> list[tuple[list[Hypothesis], list[float]]]:
+        lists = [decoder.search(phrase.log_probs, weights, n_best=RESCORED) for phrase in clip]
+        return [(best, decoder.rescore(best)) for best in lists]
 
     def wer(weight: float) -> float:
         texts = [
-            " ".join(word for phrase in clip for word in reranked(*phrase, weight)[0].words)
+            " ".join(word for phrase in clip for word in rerank(*phrase, weight)[0].words)
             for clip in clips
         ]
         return float(jiwer.wer(references, texts))
 
-    clips = list(pipeline.workers.map(judged, heard))
+    clips = list(workers.map(scored, heard))
     return min((wer(weight), weight) for weight in RESCORE_WEIGHTS)
 
 

@@ -7,7 +7,7 @@ from threading import Lock
 import numpy as np
 
 from asr.audio import Samples
-from asr.decoding.paths import LogProbs
+from asr.decoding.decoder import LogProbs
 from asr.errors import InputError
 from asr.folder import GRAPH, ModelFolder
 

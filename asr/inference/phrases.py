@@ -1,12 +1,12 @@
 """A stream of log-probabilities, cut at pauses into phrases that are decoded one by one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from asr.config import FRAME_RATE
-from asr.decoding.paths import LogProbs
+from asr.decoding.decoder import LogProbs
 from asr.text.units import BOUNDARY
 
 PAUSE = FRAME_RATE  # frames with no letter or phone that end a phrase: one second
@@ -18,17 +18,30 @@ class Phrase(NamedTuple):
     log_probs: LogProbs
 
 
-def phrases(pieces: Iterable[LogProbs]) -> Iterator[Phrase]:
-    """Each phrase as soon as its pause is over. Where they end does not depend on the pieces."""
-    first, waiting = 0, None
-    for piece in pieces:
-        waiting = piece if waiting is None else np.concatenate([waiting, piece])
-        while (cut := _find_cut(waiting[:LONGEST])) is not None:
-            if _spoken(waiting[:cut]).size:
-                yield Phrase(first, waiting[:cut])
-            first, waiting = first + cut, waiting[cut:]
-    if waiting is not None and _spoken(waiting).size:
-        yield Phrase(first, waiting)
+class PhraseCutter:
+    """Gives each phrase as soon as its pause is over, wherever the pieces begin and end."""
+
+    def __init__(self) -> None:
+        self._open: Phrase | None = None
+
+    def feed(self, pieces: Iterable[LogProbs]) -> list[Phrase]:
+        phrases = []
+        for piece in pieces:
+            first, waiting = self._open or (0, piece[:0])
+            waiting = np.concatenate([waiting, piece])
+            while (cut := _find_cut(waiting[:LONGEST])) is not None:
+                if _spoken(waiting[:cut]).size:
+                    phrases.append(Phrase(first, waiting[:cut]))
+                first, waiting = first + cut, waiting[cut:]
+            self._open = Phrase(first, waiting)
+        return phrases
+
+    def finish(self) -> list[Phrase]:
+        return [self._open] if self._open and _spoken(self._open.log_probs).size else []
+
+    def run(self, pieces: Iterable[LogProbs]) -> list[Phrase]:
+        """A whole recording."""
+        return self.feed(pieces) + self.finish()
 
 
 def _spoken(log_probs: LogProbs) -> np.ndarray:

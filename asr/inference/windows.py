@@ -1,14 +1,15 @@
 """Audio of any length through a network that takes half a minute: windows, joined at a blank."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 import numpy as np
 
-from asr.audio import Samples
+from asr.audio import Samples, audible
 from asr.config import FRAME
-from asr.decoding.paths import LogProbs
-from asr.inference.parallel import Workers
+from asr.decoding.decoder import LogProbs
+from asr.parallel import Workers
 from asr.text.units import BLANK
 
 SLACK = 10  # frames that a seam may move either way, to find a blank
@@ -16,57 +17,70 @@ SLACK = 10  # frames that a seam may move either way, to find a blank
 
 @dataclass(frozen=True)
 class Windows:
-    """Each window is used for `step` frames, and hears more before and after those."""
+    """Each window is used for `step` frames, and has context before and after those."""
 
     step: int
     before: int
     after: int
+
+    def start(self, number: int) -> int:
+        return max(number * self.step - self.before, 0)
 
 
 FOR_FILES = Windows(step=750, before=60, after=60)  # 30 s, with 2.4 s on each side
 LIVE = Windows(step=40, before=100, after=40)  # 1.6 s, with 4 s before and 1.6 s after
 
 
-def listen(
-    blocks: Iterable[Samples],
-    run: Callable[[Samples], LogProbs],
-    windows: Windows,
-    workers: Workers,
-) -> Iterator[LogProbs]:
-    """The log-probabilities of every frame, once each, in pieces."""
+class WindowedNetwork:
+    """Samples go in. The log-probabilities of every frame come out, once each, in pieces."""
 
-    def work(window: tuple[int, Samples]) -> tuple[int, LogProbs]:
-        return window[0], run(window[1])
+    def __init__(
+        self, network: Callable[[Samples], LogProbs], windows: Windows, workers: Workers
+    ) -> None:
+        self.samples = 0  # fed so far
+        self._network, self._windows, self._workers = network, windows, workers
+        self._blocks: list[Samples] = []  # from the start of the next window
+        self._started = self._joined = 0  # windows
+        self._pending: list[Future[LogProbs]] = []
+        self._overlap: LogProbs | None = None  # the last window, from SLACK frames before its seam
 
-    held = None  # the end of the last window, from SLACK frames before the seam
-    for number, (first, log_probs) in enumerate(workers.map(work, _cut(blocks, windows))):
-        start = max(number * windows.step - SLACK, 0)
-        log_probs = log_probs[start - first :]
-        if held is not None:
+    def feed(self, block: Samples) -> list[LogProbs]:
+        self._blocks.append(block)
+        self.samples += len(block)
+        windows = self._windows
+        pieces: list[LogProbs] = []
+        while self.samples > FRAME * (end := (self._started + 1) * windows.step + windows.after):
+            wave = self._blocks[0] if len(self._blocks) == 1 else np.concatenate(self._blocks)
+            start, following = windows.start(self._started), windows.start(self._started + 1)
+            window = audible(wave[: FRAME * (end - start)])
+            self._pending.append(self._workers.submit(self._network, window))
+            self._blocks = [wave[FRAME * (following - start) :]]
+            self._started += 1
+            pieces += map(self._join, self._workers.collect(self._pending))
+        return pieces
+
+    def finish(self) -> list[LogProbs]:
+        if not self.samples:
+            return []
+        last = self._workers.submit(self._network, audible(np.concatenate(self._blocks)))
+        pieces = list(map(self._join, self._workers.collect([*self._pending, last], all=True)))
+        assert self._overlap is not None
+        return [*pieces, self._overlap]
+
+    def run(self, blocks: Iterable[Samples]) -> list[LogProbs]:
+        """A whole recording."""
+        return [piece for block in blocks for piece in self.feed(block)] + self.finish()
+
+    def _join(self, log_probs: LogProbs) -> LogProbs:
+        """The frames that this window settles: up to SLACK frames before its seam with the next."""
+        number, step = self._joined, self._windows.step
+        first = max(number * step - SLACK, 0)
+        log_probs = log_probs[first - self._windows.start(number) :]
+        if self._overlap is not None:
             # Two windows may put one sound a frame apart. Where both say blank, neither has one.
-            blank = held[: 2 * SLACK, BLANK] + log_probs[: 2 * SLACK, BLANK]
+            blank = self._overlap[: 2 * SLACK, BLANK] + log_probs[: 2 * SLACK, BLANK]
             seam = int(np.argmax(blank[:-1] + blank[1:])) + 1
-            log_probs = np.concatenate([held[:seam], log_probs[seam:]])
-        ready, held = np.split(log_probs, [(number + 1) * windows.step - SLACK - start])
-        yield ready
-    if held is not None and len(held):
-        yield held
-
-
-def _cut(blocks: Iterable[Samples], windows: Windows) -> Iterator[tuple[int, Samples]]:
-    """Each window's first frame, and its samples."""
-    pieces: list[Samples] = []
-    size = first = seam = 0
-    for block in blocks:
-        pieces.append(block)
-        size += len(block)
-        while size > (needed := (seam + windows.step + windows.after - first) * FRAME):
-            samples = np.concatenate(pieces)
-            yield first, samples[:needed]
-            seam += windows.step
-            dropped = max(seam - windows.before, 0) - first
-            first += dropped
-            pieces = [samples[dropped * FRAME :]]
-            size = len(pieces[0])
-    if size:
-        yield first, np.concatenate(pieces)
+            log_probs = np.concatenate([self._overlap[:seam], log_probs[seam:]])
+        settled, self._overlap = np.split(log_probs, [(number + 1) * step - SLACK - first])
+        self._joined += 1
+        return settled

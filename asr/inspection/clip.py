@@ -11,14 +11,13 @@ from torch import Tensor, nn
 
 from asr.audio import Samples
 from asr.config import FRAME_RATE, HOP, SAMPLE_RATE
-from asr.decoding.paths import LogProbs
+from asr.decoding.decoder import LogProbs
 from asr.folder import ModelFolder
-from asr.inference.pipeline import Pipeline
+from asr.inference.recognizer import Recognizer
 from asr.inspection.gates import unroll
-from asr.model.features import POWER_FLOOR
-from asr.model.filterbanks import MelFilterbank
+from asr.model.encoders.recurrent import RecurrentBlock
+from asr.model.frontends import POWER_FLOOR, MelFilterbank
 from asr.model.network import Network
-from asr.model.recurrent import RecurrentBlock
 from asr.model.store import load_network
 from asr.pictures import BLUE
 from asr.text.units import BLANK, BOUNDARY
@@ -35,7 +34,7 @@ class Panel(NamedTuple):
 
 def draw_clip(folder: ModelFolder, wave: Samples, layer: int) -> Figure:
     """`layer` counts the recurrent layers from 1. Its forward direction is shown."""
-    pipeline = Pipeline(folder)
+    recognizer = Recognizer(folder)
     panels, log_probs = look_inside(load_network(folder), wave, layer)
     seconds = len(wave) / SAMPLE_RATE
     heights = [1.4] + [1.0] * len(panels) + [1.0, 0.55]
@@ -46,8 +45,13 @@ def draw_clip(folder: ModelFolder, wave: Samples, layer: int) -> Figure:
     _spectrogram(first, wave)
     for axes, panel in zip(middle, panels, strict=True):
         _panel(axes, panel)
-    _posteriors(posteriors, log_probs[pipeline.head], folder.heads[pipeline.head], pipeline.head)
-    _words(last, pipeline.transcribe([wave]).words, pipeline.decoder)
+    _posteriors(
+        posteriors,
+        log_probs[recognizer.decoder.head],
+        folder.heads[recognizer.decoder.head],
+        recognizer.decoder.head,
+    )
+    _words(last, recognizer.transcribe_blocks([wave]).words, recognizer.decoder.name)
     last.set(xlabel="time (s)", xlim=(0, seconds))
     return figure
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from asr.errors import InputError
 from asr.files import read_lines
-from asr.lm.ngram import MARKERS, MAX_WORDS, UNKNOWN, Floats, Ints, Level, Linker, NGram, pack
+from asr.lm.ngram import MARKERS, MAX_WORDS, UNKNOWN, Floats, Ints, Level, NGram, TrieBuilder, pack
 
 ABSENT = -99.0  # ARPA's log10 of zero
 PREAMBLE = 50  # lines in which \data\ is looked for
@@ -36,7 +36,7 @@ def read_arpa(path: Path) -> tuple[NGram, list[str]]:
     counts = _header(path, lines)
     ids = {marker: index for index, marker in enumerate(MARKERS)}
     levels: list[Level] = []
-    linker = Linker()
+    builder = TrieBuilder()
     for n, count in enumerate(counts, 1):
         rows, log_probs, backoffs = _section(path, lines, n, count, ids)
         unknown = (rows == UNKNOWN).any(axis=1)
@@ -45,7 +45,7 @@ def read_arpa(path: Path) -> tuple[NGram, list[str]]:
             rows, unknown = rows[likeliest], unknown[likeliest]
             log_probs, backoffs = log_probs[likeliest], backoffs[likeliest]
         try:
-            order, context = linker.add(rows)
+            order, context = builder.add(rows)
         except KeyError:
             raise InputError(
                 f"{path}: a {n}-gram starts with words that are no {n - 1}-gram"

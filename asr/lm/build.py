@@ -1,7 +1,10 @@
 """A language model with its lexicon, from text or from an ARPA file."""
 
 import logging
+from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +12,24 @@ import psutil
 from tqdm import tqdm
 
 from asr.errors import InputError, UsageError
+from asr.lexicon.lexicon import Lexicon, make_lexicon
 from asr.lm.arpa import is_arpa, read_arpa, read_counts
 from asr.lm.kneser_ney import estimate
-from asr.lm.lexicon import make_lexicon
-from asr.lm.ngram import INNER_BYTES, LEAF_BYTES, MARKERS, MAX_WORDS, unigram_log_probs
-from asr.lm.sentences import find_texts, read_passages, tokenise
-from asr.lm.store import LanguageModel, Lexicon
+from asr.lm.ngram import (
+    END,
+    INNER_BYTES,
+    LEAF_BYTES,
+    MARKERS,
+    MAX_WORDS,
+    START,
+    UNKNOWN,
+    Ints,
+    unigram_log_probs,
+)
+from asr.lm.store import LanguageModel
+from asr.text.dictionary import cmudict
 from asr.text.normalise import is_english, normalise
+from asr.text.sentences import find_texts, read_passages
 from asr.text.units import PHONES
 
 ORDER = 4
@@ -74,7 +88,7 @@ def from_text(
     if not len(tokens):
         raise InputError(f"{name}: there are no words in it")
     phones = _phones(words, language)
-    fixed = HEADER_BYTES + len("\n".join(words).encode()) + sum(array.nbytes for array in phones)
+    fixed = HEADER_BYTES + len("\n".join(words).encode()) + sum(each.nbytes for each in phones)
     if (least := fixed + INNER_BYTES * len(words)) > max_mb * 1e6:
         raise UsageError(
             f"the {len(words):,} words alone take {least / 1e6:.2f} MB; "
@@ -113,3 +127,27 @@ def _from_arpa(path: Path, language: str, max_mb: float | None) -> LanguageModel
 def _phones(words: list[str], language: str) -> Lexicon:
     spoken = words[len(MARKERS) :] if is_english(language) else []
     return make_lexicon(spoken, PHONES, len(MARKERS))
+
+
+def tokenise(
+    passages: Iterable[str], language: str, max_words: int, max_tokens: int
+) -> tuple[Ints, list[str]]:
+    """Ids from START to END for each passage, and their words. The rarest words become UNKNOWN."""
+    ids: dict[str, int] = defaultdict(count(len(MARKERS)).__next__)
+    stream = array("i")
+    for passage in passages:
+        if words := normalise(passage, language).split():
+            stream.extend((START, *map(ids.__getitem__, words), END))
+            if len(stream) > max_tokens:
+                raise MemoryError
+    tokens = np.frombuffer(stream, np.int32)
+    words = [*MARKERS, *ids]
+
+    rank = np.bincount(tokens, minlength=len(words)).astype(np.float64)
+    if is_english(language):  # of two rare words, the one in the dictionary is less often a typo
+        rank += [1.5 * (word in cmudict()) for word in words]
+    rank[: len(MARKERS)] = np.inf
+    kept = np.argsort(-rank, kind="stable")[: max_words + len(MARKERS)]
+    renumbered = np.full(len(words), UNKNOWN, np.int32)
+    renumbered[kept] = np.arange(len(kept))
+    return renumbered[tokens], [words[index] for index in kept]

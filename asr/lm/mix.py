@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from asr.lm.compiling import compiled
+from asr.compiling import compiled
+from asr.lexicon.lexicon import Lexicon
 from asr.lm.ngram import (
     END,
     NONE,
@@ -11,13 +12,13 @@ from asr.lm.ngram import (
     Floats,
     Ints,
     Level,
-    Linker,
     NGram,
+    TrieBuilder,
     advance,
     pack,
     unpack,
 )
-from asr.lm.store import LanguageModel, Lexicon
+from asr.lm.store import LanguageModel
 
 SHARES = np.linspace(0.05, 0.95, 19)  # that the new text may get; neither model is ever silenced
 
@@ -53,12 +54,12 @@ def mix(
     shares = np.minimum(SHARES, most)
     share = float(max(shares, key=lambda s: np.log((1 - s) * by_general + s * by_own).sum()))
 
-    linker = Linker()
+    builder = TrieBuilder()
     levels: list[Level] = []
     tables = [_rows(lm, mixed_ids, order) for lm, mixed_ids in sides]
     for pair in zip(*tables, strict=True):
         rows = np.concatenate(pair)
-        chosen, context = linker.add(rows)
+        chosen, context = builder.add(rows)
         rows = rows[chosen]
         by_general, by_own = probabilities(rows)
         prob = (1 - share) * by_general + share * by_own

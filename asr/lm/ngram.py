@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from asr.lm.compiling import compiled
+from asr.compiling import compiled
 
 START, END, UNKNOWN = range(3)
 MARKERS = ("<s>", "</s>", "<unk>")
@@ -40,7 +40,7 @@ class NGram(NamedTuple):
     backoffs: NDArray[np.int16]  # in steps; neither array covers the highest order
 
 
-class Linker:
+class TrieBuilder:
     """Sorts rows of word ids into levels, one order after another."""
 
     def __init__(self) -> None:

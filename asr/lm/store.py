@@ -1,58 +1,24 @@
 """A language model as it is kept: n-gram, vocabulary and pronunciations in one mapped file."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from asr.errors import InputError
-from asr.files import replacing
-from asr.lm.ngram import Ints, NGram
+from asr.files import atomic_write
+from asr.lexicon.lexicon import Lexicon, make_lexicon
+from asr.lm.ngram import MARKERS, NGram
+from asr.text.units import PHONES
 
 FORMAT = 1
 _DTYPES = {"U8": np.uint8, "I16": np.int16, "I32": np.int32, "U32": np.uint32}
-
-
-class Lexicon(NamedTuple):
-    """Ways to say words, as runs of a head's units. A word may have several, or none."""
-
-    words: Ints
-    lengths: NDArray[np.uint8]
-    units: NDArray[Any]  # all the runs, end to end
-
-    @classmethod
-    def of(cls, pairs: Iterable[tuple[int, Iterable[int]]]) -> "Lexicon":
-        runs = [(word, run) for word, units in pairs if 0 < len(run := list(units)) < 256]
-        units = np.array([unit for _, run in runs for unit in run], np.int32)
-        return cls(
-            np.array([word for word, _ in runs], np.int32),
-            np.array([len(run) for _, run in runs], np.uint8),
-            units.astype(np.min_scalar_type(units.max(initial=0))),
-        )
-
-    def joined(self, other: "Lexicon") -> "Lexicon":
-        return Lexicon(
-            np.append(self.words, other.words),
-            np.append(self.lengths, other.lengths),
-            np.append(self.units, other.units),
-        )
-
-    def without(self, words: list[int]) -> "Lexicon":
-        kept = ~np.isin(self.words, words)
-        return Lexicon(self.words[kept], self.lengths[kept], self.units[kept.repeat(self.lengths)])
-
-    def runs(self) -> Iterator[tuple[int, list[int]]]:
-        units = iter(self.units.tolist())
-        for word, length in zip(self.words.tolist(), self.lengths.tolist(), strict=True):
-            yield word, list(islice(units, length))
 
 
 @dataclass(frozen=True)
@@ -66,12 +32,18 @@ class LanguageModel:
     def ids(self) -> dict[str, int]:
         return {word: index for index, word in enumerate(self.words)}
 
+    def lexicon(self, units: Sequence[str]) -> Lexicon:
+        """Pronunciations for a head of phones, and spellings for one of letters."""
+        if tuple(units) == PHONES:
+            return self.phones
+        return make_lexicon(self.words[len(MARKERS) :], units, len(MARKERS))
+
     def save(self, path: Path) -> None:
         arrays = {f"ngram.{name}": getattr(self.ngram, name) for name in NGram._fields[1:]}
         arrays |= {f"phones.{name}": array for name, array in self.phones._asdict().items()}
         arrays["words"] = np.frombuffer("\n".join(self.words).encode(), np.uint8)
         facts = {"format": FORMAT, "order": self.ngram.order, "description": self.description}
-        with replacing(path) as partial:
+        with atomic_write(path) as partial:
             partial.write_bytes(save(arrays, {key: str(value) for key, value in facts.items()}))
 
     @classmethod

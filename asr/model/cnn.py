@@ -3,8 +3,8 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from asr.config import ModelConfig
-from asr.model.features import frame_mask
+from asr.config import FRAME, ModelConfig
+from asr.model.frontends import frame_mask
 
 
 class ConvBlock(nn.Module):
@@ -33,12 +33,13 @@ class CNN(nn.Module):
     in a batch as they do alone.
     """
 
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, channels: int, stride: int) -> None:
+        """`channels` and `stride` are the front end's. Each strided convolution halves its rate."""
         super().__init__()
-        self.strided = nn.ModuleList(
-            nn.Conv1d(channels, config.width, kernel_size=5, stride=2, padding=2)
-            for channels in (config.mels, config.width)
-        )
+        self.strided = nn.ModuleList()
+        while stride < FRAME:
+            self.strided.append(nn.Conv1d(channels, config.width, 5, stride=2, padding=2))
+            channels, stride = config.width, 2 * stride
         self.blocks = nn.ModuleList(
             ConvBlock(config.width, config.kernel, config.dropout)
             for _ in range(config.conv_blocks)

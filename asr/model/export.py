@@ -15,7 +15,7 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
 
 from asr.config import SAMPLE_RATE
-from asr.model.filterbanks import WINDOW, MelFilterbank, paired_power
+from asr.model.frontends import WINDOW, MelFilterbank, paired_power
 from asr.model.network import Network
 
 

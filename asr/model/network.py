@@ -1,4 +1,4 @@
-"""The whole network: CNN, stacked BiLSTMs, and one CTC head for each kind of unit."""
+"""The whole network: a front end, a CNN, stacked BiLSTMs, and a CTC head for each kind of unit."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,8 +6,8 @@ from torch import Tensor, nn
 
 from asr.config import ModelConfig
 from asr.model.cnn import CNN
-from asr.model.features import Features
-from asr.model.recurrent import RecurrentBlock
+from asr.model.encoders.recurrent import RecurrentBlock
+from asr.model.frontends import FrontEnd
 
 
 class Network(nn.Module):
@@ -15,8 +15,8 @@ class Network(nn.Module):
 
     def __init__(self, config: ModelConfig, heads: Mapping[str, Sequence[str]]) -> None:
         super().__init__()
-        self.features = Features(config)
-        self.cnn = CNN(config)
+        self.features = FrontEnd(config)
+        self.cnn = CNN(config, self.features.channels, self.features.stride)
         layers = 0 if config.cell == "none" else config.layers
         self.encoder = nn.ModuleList(RecurrentBlock(config) for _ in range(layers))
         self.norm = nn.LayerNorm(config.width)

@@ -6,7 +6,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
 from asr.errors import InputError
-from asr.files import replacing
+from asr.files import atomic_write
 from asr.folder import GRAPH, WEIGHTS, ModelFolder
 from asr.model.network import Network
 
@@ -29,14 +29,18 @@ def save_network(network: Network, folder: ModelFolder) -> None:
     halves = {
         name: tensor.cpu().half().contiguous() for name, tensor in network.state_dict().items()
     }
-    with replacing(folder.path / WEIGHTS) as weights:
+    with atomic_write(folder.path / WEIGHTS) as weights:
         weights.write_bytes(save(halves))
         (folder.path / GRAPH).unlink(missing_ok=True)  # it must never be that of other weights
     folder.write_config()
+    save_graph(folder)
+
+
+def save_graph(folder: ModelFolder) -> None:
     try:
         from asr.model.export import export  # loading onnx takes a second that inference can spare
 
-        with replacing(folder.path / GRAPH) as graph:
+        with atomic_write(folder.path / GRAPH) as graph:
             export(load_network(folder), graph)
     except Exception as error:  # torch has said that it will drop the exporter that LSTMs need
         log.warning("no %s was written, so the model will run on torch: %r", GRAPH, error)

@@ -12,11 +12,11 @@ from fastapi.responses import FileResponse
 from starlette.exceptions import HTTPException
 
 from asr.folder import CONFIG
-from asr.inference.pipeline import Pipeline
-from asr.serving.errors import Refusal, error_response
+from asr.inference.recognizer import Recognizer
+from asr.serving.errors import APIError, error_response
 from asr.serving.limits import FIELDS, Limits, bounded
 from asr.serving.origins import require_own_site
-from asr.serving.protocol import read_order, respond
+from asr.serving.protocol import read_request, respond
 from asr.serving.queue import Queue
 
 PAGE = Path(__file__).with_name("page")
@@ -24,22 +24,22 @@ MODEL_ID = "asr"
 
 
 def create_app(
-    pipeline: Pipeline,
+    recognizer: Recognizer,
     limits: Limits,
     api_key: str | None = None,
     allowed_hosts: Collection[str] = (),
     *,
     loopback: bool = True,
 ) -> FastAPI:
-    queue, language = Queue(pipeline, limits), pipeline.folder.language
-    created = int(pipeline.folder.file(CONFIG).stat().st_mtime)
+    queue, language = Queue(recognizer, limits), recognizer.folder.language
+    created = int(recognizer.folder.file(CONFIG).stat().st_mtime)
     served = {"id": MODEL_ID, "object": "model", "created": created, "owned_by": "local"}
 
     async def require_key(request: Request) -> None:
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
         fits = secrets.compare_digest(key.strip().encode("latin-1"), (api_key or "").encode())
         if api_key and not (scheme.lower() == "bearer" and fits):
-            raise Refusal(401, "invalid_api_key", "the API key is missing or wrong")
+            raise APIError(401, "invalid_api_key", "the API key is missing or wrong")
 
     async def require_site(request: Request) -> None:
         require_own_site(request.headers, allowed_hosts, loopback=loopback)
@@ -50,10 +50,10 @@ def create_app(
     async def transcriptions(request: Request) -> Response:
         queue.require_room()  # but it takes no place yet, or a slow upload would keep others out
         async with bounded(request, limits).form(max_files=1, max_part_size=FIELDS) as form:
-            order = read_order(form, language)
+            asked = read_request(form, language)
             left = asyncio.ensure_future(request.receive())  # only a disconnection can follow
             try:
-                return respond(await queue.transcribe(order, left), order, language)
+                return respond(await queue.transcribe(asked, left), asked, language)
             finally:
                 left.cancel()
 

@@ -8,7 +8,7 @@ _TYPES = {429: "rate_limit_error", 500: "server_error"}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
-class Refusal(HTTPException):
+class APIError(HTTPException):
     """`code` is for programs, and `param` names the field at fault."""
 
     def __init__(self, status: int, code: str, message: str, param: str | None = None) -> None:
@@ -16,14 +16,14 @@ class Refusal(HTTPException):
         self.code, self.param = code, param
 
 
-def abandonment() -> Refusal:
+def abandonment() -> APIError:
     """Nobody reads this one; it only ends the request."""
-    return Refusal(400, "abandoned", "the client left")
+    return APIError(400, "abandoned", "the client left")
 
 
 async def error_response(_: Request, error: Exception) -> JSONResponse:
     if not isinstance(error, HTTPException):
-        error = Refusal(500, "internal_error", "the server failed; its log says why")
+        error = APIError(500, "internal_error", "the server failed; its log says why")
     return JSONResponse(error_body(error), error.status_code, error.headers)
 
 

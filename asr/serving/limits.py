@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fastapi import Request
 from starlette.types import Message
 
-from asr.serving.errors import Refusal, abandonment
+from asr.serving.errors import APIError, abandonment
 
 FIELDS = 65_536  # bytes that a request may hold beside its file
 SLOWEST = 1000  # bytes a second that an upload must average
@@ -30,7 +30,7 @@ def bounded(request: Request, limits: Limits) -> Request:
     def check(size: int) -> None:
         if size > limits.megabytes * 2**20 + FIELDS:
             message = f"the upload is larger than the limit of {limits.megabytes:g} MB"
-            raise Refusal(413, "file_too_large", message, "file")
+            raise APIError(413, "file_too_large", message, "file")
 
     async def receive() -> Message:
         nonlocal received
@@ -39,7 +39,7 @@ def bounded(request: Request, limits: Limits) -> Request:
             async with asyncio.timeout(limits.stall_seconds - late):
                 message = await request.receive()
         except TimeoutError:
-            raise Refusal(408, "upload_stalled", "the upload stopped arriving") from None
+            raise APIError(408, "upload_stalled", "the upload stopped arriving") from None
         if message["type"] == "http.disconnect":
             raise abandonment()
         received += len(message.get("body", b""))

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 
-from asr.serving.errors import Refusal
+from asr.serving.errors import APIError
 
 
 def host_name(address: str) -> str:
@@ -30,7 +30,7 @@ def require_own_site(headers: Headers, allowed: Collection[str], *, loopback: bo
         is_ours = name in allowed
     if not is_ours:
         message = f"requests from or for {name} are refused; `asr serve --allow-host` lets them in"
-        raise Refusal(403, "forbidden_site", message)
+        raise APIError(403, "forbidden_site", message)
 
 
 def _is_address(name: str) -> bool:

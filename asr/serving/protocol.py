@@ -10,9 +10,9 @@ from typing import Any
 from fastapi.responses import JSONResponse, PlainTextResponse, Response
 from starlette.datastructures import FormData, UploadFile
 
-from asr.inference.formats import SUBTITLES, render
 from asr.media import Upload
-from asr.serving.errors import Refusal
+from asr.output.formats import SUBTITLES, render
+from asr.serving.errors import APIError
 from asr.text.normalise import normalise, same_language
 from asr.transcript import Segment, Transcript
 
@@ -23,7 +23,7 @@ _BETWEEN_NAMES = re.compile(r"[;!?\r\n]|[.:](?!\S)|,(?!\d)")
 
 
 @dataclass(frozen=True)
-class Order:
+class TranscriptionRequest:
     """What a client asks for."""
 
     upload: Upload
@@ -32,42 +32,42 @@ class Order:
     hotwords: tuple[str, ...]
 
 
-def read_order(form: FormData, language: str) -> Order:
+def read_request(form: FormData, language: str) -> TranscriptionRequest:
     """`language` is the model's. Fields that mean nothing here, like `model`, are passed over."""
 
     def values(name: str, *allowed: str) -> list[str]:
         given = [*form.getlist(name), *form.getlist(f"{name}[]")]
         found = [value.strip() for value in given if isinstance(value, str) and value.strip()]
         if allowed and not {value.lower() for value in found} <= set(allowed):
-            raise Refusal(400, "invalid_value", f"{name} must be {' or '.join(allowed)}", name)
+            raise APIError(400, "invalid_value", f"{name} must be {' or '.join(allowed)}", name)
         return [value.lower() for value in found] if allowed else found
 
     if not isinstance(file := form.get("file"), UploadFile):
         message = "send the audio as a file named `file` in multipart/form-data"
-        raise Refusal(400, "missing_required_parameter", message, "file")
+        raise APIError(400, "missing_required_parameter", message, "file")
     values("stream", "false")
     for name in ("language", "languages"):
         if (codes := values(name)) and not any(same_language(c, language) for c in codes):
             message = f"this model knows only the language {language}"
-            raise Refusal(400, "unsupported_language", message, name)
+            raise APIError(400, "unsupported_language", message, name)
     format = [*values("response_format", *FORMATS), "json"][0]
     granularities = values("timestamp_granularities", "segment", "word")
     hotwords = _hotwords("\n".join([*values("prompt"), *values("keywords")]), language)
-    return Order(Upload(file.file), format, granularities or ["segment"], hotwords)
+    return TranscriptionRequest(Upload(file.file), format, granularities or ["segment"], hotwords)
 
 
-def respond(transcript: Transcript, order: Order, language: str) -> Response:
-    if order.format == "text":
+def respond(transcript: Transcript, request: TranscriptionRequest, language: str) -> Response:
+    if request.format == "text":
         return PlainTextResponse(render(transcript, "", "txt"))
-    if order.format in SUBTITLES:
-        media_type = "text/vtt" if order.format == "vtt" else "text/plain"
-        return Response(render(transcript, "", order.format), media_type=media_type)
+    if request.format in SUBTITLES:
+        media_type = "text/vtt" if request.format == "vtt" else "text/plain"
+        return Response(render(transcript, "", request.format), media_type=media_type)
     body: dict[str, Any] = {"text": transcript.text}
-    if order.format == "verbose_json":
+    if request.format == "verbose_json":
         body |= {"task": "transcribe", "language": language, "duration": transcript.duration}
-        if "segment" in order.granularities:
+        if "segment" in request.granularities:
             body["segments"] = [_segment(*each) for each in enumerate(transcript.segments)]
-        if "word" in order.granularities:
+        if "word" in request.granularities:
             body["words"] = [asdict(word) for word in transcript.words]
     return JSONResponse(body)
 
@@ -75,7 +75,7 @@ def respond(transcript: Transcript, order: Order, language: str) -> Response:
 def _hotwords(prompt: str, language: str) -> tuple[str, ...]:
     if len(prompt) > LONGEST_PROMPT:
         message = f"the prompt is longer than the limit of {LONGEST_PROMPT} characters"
-        raise Refusal(400, "string_above_max_length", message, "prompt")
+        raise APIError(400, "string_above_max_length", message, "prompt")
     found: list[str] = []
     for piece in _BETWEEN_NAMES.split(prompt):
         words = normalise(piece, language).split()

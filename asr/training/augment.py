@@ -16,7 +16,7 @@ from asr.audio import Samples
 from asr.config import HOP, SAMPLE_RATE, AugmentConfig
 from asr.errors import InputError
 from asr.media import Upload, find_media
-from asr.model.features import frame_mask
+from asr.model.frontends import frame_mask
 
 NOISE_SNR = (5, 30)  # dB
 ROOM_TONE_SNR = (25, 70)  # dB, of the faint noise that fills added pauses

@@ -1,202 +1,185 @@
-"""What happens around the steps: counting them on every rank, showing and saving on the first."""
+"""Lightning callbacks, in the order that they run: counting steps, showing them, and saving."""
 
 import logging
 import math
 import signal
 import time
 from statistics import fmean
-from typing import Any, Protocol
+from typing import Any
 
 import pytorch_lightning as pl
-from tqdm import tqdm
+from pytorch_lightning.callbacks.progress.tqdm_progress import Tqdm, TQDMProgressBar
 
-from asr.config import HOP, SAMPLE_RATE
+from asr.config import SAMPLE_RATE
 from asr.errors import InputError
+from asr.folder import ModelFolder
+from asr.training.checkpoint import Checkpoint
 from asr.training.data import Batch, Batches
+from asr.training.finish import save_model
 from asr.training.module import CTCModule
-from asr.training.ranks import sum_over_ranks
+from asr.training.report import draw_curves, write_metrics
+from asr.training.run_folder import RunFolder
+from asr.training.splits import Splits
+from asr.training.trainer import sum_over_ranks
 
-LOG_STEPS = 10  # steps that one row of the log averages
+LOG_STEPS = 10  # steps that one row of the history averages
 CHECKPOINT_SECONDS = 240  # which leaves a slow step or a validation inside five minutes
 STATUS_SECONDS = 60  # between lines of progress, where there is no terminal for a bar
 
 log = logging.getLogger(__name__)
 
 
-class Watcher(Protocol):
-    def stepped(self, loss: float) -> None: ...
-    def validated(self) -> None: ...
-    def ended(self, interrupted: bool) -> None: ...
+def _ends_step(trainer: pl.Trainer, batch_idx: int) -> bool:
+    return (batch_idx + 1) % trainer.accumulate_grad_batches == 0
 
 
-class Bookkeeper(pl.Callback):
-    """Keeps `Progress` the same on all ranks, tells the watchers, and ends the run."""
+class StepTracker(pl.Callback):
+    """Moves the run's state on, alike on all ranks, and ends a run that is done or has failed."""
 
-    def __init__(self, module: CTCModule, batches: Batches) -> None:
-        self.module, self.batches = module, batches
-        self.progress = module.progress
-        self.gone = False
-        self.watchers: list[Watcher] = []
-        self.loss = self.frames = 0.0  # of this step's batches so far
+    def __init__(self, batches: Batches) -> None:
+        self.batches = batches
+        self.loss = self.frames = self.gone = 0.0  # sums over this step's batches so far
+
+    def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
+        self.started = time.monotonic() - module.state.seconds
+
+    def on_train_batch_end(
+        self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Batch, batch_idx: int
+    ) -> None:
+        state, config = module.state, module.config
+        self.loss += float(outputs["loss"]) / trainer.world_size  # Lightning has scaled it
+        self.frames += int(batch.lengths.sum())
+        self.gone += bool(batch.unread) and self.batches.has_gone()
+        if not _ends_step(trainer, batch_idx):
+            return
+        clock = time.monotonic() - self.started if trainer.is_global_zero else 0.0
+        loss, frames, gone, seconds = sum_over_ranks(
+            trainer, self.loss, self.frames, self.gone, clock
+        )
+        self.loss = self.frames = 0.0
+        intact = f"in step {state.step + 1}; the last checkpoint is intact: --resume"
+        if gone:
+            raise InputError(f"many training clips cannot be read {intact} when they are back")
+        if not math.isfinite(loss):
+            raise InputError(f"the loss diverged {intact} with a lower --optim.lr")
+
+        rate, norm = state.learning_rate(config), module.gradient_norm
+        state.step += 1
+        state.seconds = seconds
+        state.audio_seconds += frames * module.network.features.stride / SAMPLE_RATE
+        state.watch_clock(config)
+        state.recent.append([loss, norm, 0 < config.optim.clip < norm])
+        if state.step % LOG_STEPS == 0 or state.finished:
+            loss, norm, clipped = map(fmean, zip(*state.recent, strict=True))
+            self._record(module, loss=loss, lr=rate, grad_norm=norm, clipped=clipped)
+            state.recent = []
+        trainer.should_stop = state.finished  # Lightning validates once more before it stops
+
+    def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
+        if module.val_scores:
+            self._record(module, **module.val_scores)
+
+    def _record(self, module: CTCModule, **values: float) -> None:
+        state = module.state
+        if not state.history or state.history[-1]["step"] != state.step:
+            state.history.append({"step": state.step, "minutes": state.seconds / 60})
+        state.history[-1].update(values)
+        for logger in module.loggers:
+            logger.log_metrics(values, state.step)
+
+
+class ProgressBar(TQDMProgressBar):
+    """Lightning's bar, over the whole run instead of one epoch, and each validation's results."""
+
+    def init_train_tqdm(self) -> Tqdm:
+        return Tqdm(unit="step", disable=self.is_disabled or None, smoothing=0.02)
+
+    def init_validation_tqdm(self) -> Tqdm:
+        return Tqdm(leave=False, disable=self.is_disabled or None, delay=1)
+
+    def on_train_epoch_start(self, trainer: pl.Trainer, module: Any) -> None:
+        self.train_progress_bar.n = self.train_progress_bar.last_print_n = module.state.step
+        self.last_line = time.monotonic()
+
+    def on_train_batch_end(
+        self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Batch, batch_idx: int
+    ) -> None:
+        if not _ends_step(trainer, batch_idx):
+            return
+        state, bar = module.state, self.train_progress_bar
+        bar.total = steps = state.expected_steps(module.config) or state.step
+        loss = float(outputs["loss"]) * trainer.accumulate_grad_batches
+        status = f"loss {loss:.3f}, {state.audio_seconds / state.seconds:.0f}x real time"
+        bar.set_postfix_str(status, refresh=False)
+        bar.update()
+        if bar.disable and time.monotonic() > self.last_line + STATUS_SECONDS:
+            left = (steps - state.step) * state.seconds / state.step / 60
+            log.info("Step %d of %d: %s, %.0f min left", state.step, steps, status, left)
+            self.last_line = time.monotonic()
+
+    def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
+        super().on_validation_end(trainer, module)
+        step, scores = module.state.step, module.val_scores
+        if not scores:
+            log.warning("Step %d: the validation is void: too many clips cannot be read", step)
+            return
+        lines = [f"Step {step}: greedy WER {scores['val_wer']:.1%}, CER {scores['val_cer']:.1%}"]
+        for said, heard in module.val_samples:
+            lines += [f"  said:  {said[:90]}", f"  heard: {heard[:90]}"]
+        log.info("\n".join(lines))
+
+
+class Checkpointer(pl.Callback):
+    """Saves the best model, and a checkpoint: at intervals, at validations, and on a signal."""
+
+    def __init__(self, files: RunFolder, folder: ModelFolder, splits: Splits) -> None:
+        self.files, self.folder, self.splits = files, folder, splits
+        self.saved = time.monotonic()
         self.signal = 0
         self.handlers: dict[int, Any] = {}
 
+    def save(self, module: CTCModule) -> None:
+        Checkpoint.of(module, self.splits).save(self.files.checkpoint)
+        write_metrics(module.state.history, self.files.metrics)
+        self.saved = time.monotonic()
+
     def on_train_start(self, *_: Any) -> None:
-        self.started = time.monotonic() - self.progress.seconds
         # A signal only takes note, because in the middle of a step there is nothing fit to save.
-        self.handlers = {n: signal.signal(n, self._note) for n in (signal.SIGINT, signal.SIGTERM)}
+        for number in (signal.SIGINT, signal.SIGTERM):
+            self.handlers[number] = signal.signal(number, lambda n, _: setattr(self, "signal", n))
 
     def on_train_batch_end(
-        self, trainer: pl.Trainer, _: Any, outputs: Any, batch: Batch, batch_idx: int
+        self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Batch, batch_idx: int
     ) -> None:
-        progress, config = self.progress, self.module.config
-        self.loss += float(outputs["loss"]) / trainer.world_size  # Lightning has scaled it
-        self.frames += int(batch.lengths.sum())
-        self.gone = self.gone or (bool(batch.unread) and self.batches.has_gone())
-        if (batch_idx + 1) % config.optim.accumulate:
+        if not _ends_step(trainer, batch_idx):
             return
-        clock = time.monotonic() - self.started if trainer.is_global_zero else 0.0
-        loss, frames, seconds, signals, gone = sum_over_ranks(
-            trainer, self.loss, self.frames, clock, self.signal, self.gone
-        )
-        self.loss = self.frames = 0.0
-        if gone:
-            raise InputError(
-                f"many training clips cannot be read in step {progress.step + 1}; the last "
-                "checkpoint is intact: --resume when they are back"
-            )
-        if not math.isfinite(loss):
-            raise InputError(
-                f"the loss diverged in step {progress.step + 1}; the last checkpoint is intact: "
-                "--resume with a lower --optim.lr"
-            )
-
-        rate = progress.learning_rate(config)
-        progress.step += 1
-        progress.seconds = seconds
-        progress.audio_seconds += frames * HOP / SAMPLE_RATE
-        progress.watch_clock(config)
-        norm = self.module.gradient_norm
-        progress.recent.append([loss, norm, 0 < config.optim.clip < norm])
-        if progress.step % LOG_STEPS == 0 or progress.finished:
-            mean_loss, mean_norm, clipped = map(fmean, zip(*progress.recent, strict=True))
-            self._record(trainer, loss=mean_loss, lr=rate, grad_norm=mean_norm, clipped=clipped)
-            progress.recent = []
-        for watcher in self.watchers:
-            watcher.stepped(loss)
-        if signals:
-            self._end(interrupted=True)
+        [stop] = sum_over_ranks(trainer, self.signal)
+        step, every = module.state.step, module.config.checkpoint_steps
+        due = (every and step % every == 0) or time.monotonic() > self.saved + CHECKPOINT_SECONDS
+        if trainer.is_global_zero and (due or stop):
+            self.save(module)
+        if stop:
+            log.info("Stopped after step %d; --resume goes on from there", step)
             trainer.strategy.barrier()  # a rank that left early would get the others killed
             raise SystemExit(128 + (self.signal or signal.SIGTERM) if trainer.is_global_zero else 0)
-        trainer.should_stop = progress.finished  # Lightning validates once more before it stops
 
-    def on_validation_end(self, trainer: pl.Trainer, _: Any) -> None:
-        if not self.module.val_scores:
-            log.warning(
-                "Step %d: the validation is void: too many clips cannot be read", self.progress.step
-            )
+    def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
+        if not trainer.is_global_zero:
             return
-        self._record(trainer, **self.module.val_scores)
-        for watcher in self.watchers:
-            watcher.validated()
+        state, scores = module.state, module.val_scores
+        # By CER: it moves from the first steps, when greedy WER still sits at 100%.
+        is_sound = math.isfinite(scores.get("val_loss", math.nan))
+        if is_sound and scores["val_cer"] <= state.best.get("val_cer", math.inf):
+            state.best = dict(state.history[-1])
+            save_model(module, self.folder, self.splits)
+        self.save(module)
+        draw_curves(state.history, self.files.curves)
 
     def on_train_end(self, trainer: pl.Trainer, _: Any) -> None:
-        self._end(interrupted=False)
+        self.on_exception()
         if self.signal and trainer.is_global_zero:  # it came during the last validation
             raise SystemExit(128 + self.signal)
 
     def on_exception(self, *_: Any) -> None:
-        self._end(interrupted=False)
-
-    def _end(self, *, interrupted: bool) -> None:
-        for watcher in self.watchers:
-            watcher.ended(interrupted)
         while self.handlers:
             signal.signal(*self.handlers.popitem())
-
-    def _note(self, number: int, _: Any) -> None:
-        self.signal = number
-
-    def _record(self, trainer: pl.Trainer, **values: float) -> None:
-        progress = self.progress
-        if not progress.history or progress.history[-1]["step"] != progress.step:
-            progress.history.append({"step": progress.step, "minutes": progress.seconds / 60})
-        progress.history[-1].update(values)
-        for logger in trainer.loggers:
-            logger.log_metrics(values, progress.step)
-
-
-class Display:
-    """A progress bar with loss, speed and time left, and the results of each validation."""
-
-    def __init__(self, module: CTCModule) -> None:
-        self.module = module
-        self.progress = module.progress
-        self.bar: tqdm[Any] | None = None
-        self.last_line = time.monotonic()
-
-    def stepped(self, loss: float) -> None:
-        progress = self.progress
-        steps = progress.expected_steps(self.module.config) or progress.step
-        status = f"loss {loss:.3f}, {progress.audio_seconds / progress.seconds:.0f}x real time"
-        if self.bar is None:
-            self.bar = tqdm(
-                total=steps, initial=progress.step - 1, unit="step", disable=None, smoothing=0.02
-            )
-        self.bar.total = steps
-        self.bar.set_postfix_str(status, refresh=False)
-        self.bar.update()
-        if self.bar.disable and time.monotonic() > self.last_line + STATUS_SECONDS:
-            left = (steps - progress.step) * progress.seconds / progress.step / 60
-            log.info("Step %d of %d: %s, %.0f min left", progress.step, steps, status, left)
-            self.last_line = time.monotonic()
-
-    def validated(self) -> None:
-        wer, cer = self.module.val_scores["val_wer"], self.module.val_scores["val_cer"]
-        lines = [f"Step {self.progress.step}: greedy WER {wer:.1%}, CER {cer:.1%}"]
-        for said, heard in self.module.val_samples:
-            lines += [f"  said:  {said[:90]}", f"  heard: {heard[:90]}"]
-        log.info("\n".join(lines))
-
-    def ended(self, interrupted: bool) -> None:
-        if self.bar is not None:
-            self.bar.close()
-
-
-class Files(Protocol):
-    def save_checkpoint(self) -> None: ...
-    def save_model(self) -> None: ...
-    def save_curves(self) -> None: ...
-
-
-class Saver:
-    """Saves the best model, and a checkpoint: at intervals, at validations, and on a signal."""
-
-    def __init__(self, module: CTCModule, files: Files) -> None:
-        self.progress = module.progress
-        self.every = module.config.checkpoint_steps
-        self.files = files
-        self.saved = time.monotonic()
-
-    def stepped(self, loss: float) -> None:
-        by_steps = self.every and self.progress.step % self.every == 0
-        if by_steps or time.monotonic() > self.saved + CHECKPOINT_SECONDS:
-            self._checkpoint()
-
-    def validated(self) -> None:
-        # By CER: it moves from the first steps, when greedy WER still sits at 100%.
-        latest, best = self.progress.history[-1], self.progress.best
-        if math.isfinite(latest["val_loss"]) and latest["val_cer"] <= best.get("val_cer", math.inf):
-            self.progress.best = dict(latest)
-            self.files.save_model()
-        self._checkpoint()
-        self.files.save_curves()
-
-    def ended(self, interrupted: bool) -> None:
-        if interrupted:
-            self._checkpoint()
-            log.info("Stopped after step %d; --resume goes on from there", self.progress.step)
-
-    def _checkpoint(self) -> None:
-        self.files.save_checkpoint()
-        self.saved = time.monotonic()

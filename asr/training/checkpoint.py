@@ -11,11 +11,12 @@ import numpy as np
 import torch
 
 from asr.config import TrainConfig
-from asr.corpora.utterance import fingerprints
 from asr.errors import InputError
-from asr.files import replacing
-from asr.training.progress import Progress
-from asr.training.selection import Selection
+from asr.files import atomic_write
+from asr.training.module import CTCModule
+from asr.training.optimiser import is_hidden_matrix
+from asr.training.schedule import RunState
+from asr.training.splits import Splits
 
 FORMAT = 2
 
@@ -27,11 +28,26 @@ class Checkpoint:
     config: dict[str, Any]
     corpus: str  # a digest of the training clips
     fingerprints: dict[str, torch.Tensor]  # of the "train" and "val" clips; none from format 1
-    progress: dict[str, Any]
+    progress: dict[str, Any]  # the RunState
     network: dict[str, torch.Tensor]
-    optimiser: dict[int, dict[str, torch.Tensor]]  # its state; its settings come from the config
+    optimiser: dict[str, dict[str, torch.Tensor]]  # its state for each parameter
 
-    def progress_under(self, config: TrainConfig) -> Progress:
+    @classmethod
+    def of(cls, module: CTCModule, splits: Splits) -> "Checkpoint":
+        return cls(
+            asdict(module.config),
+            splits.digest(),
+            {name: torch.from_numpy(prints) for name, prints in splits.fingerprints.items()},
+            asdict(module.state),
+            module.network.state_dict(),
+            module.optimiser.state_by_name(),
+        )
+
+    def restore(self, module: CTCModule) -> None:
+        module.network.load_state_dict(self.network)
+        module.optimiser.load_state_by_name(self.optimiser)
+
+    def state_under(self, config: TrainConfig) -> RunState:
         """The budget, the optimiser's settings and the augmentation may change; the network not."""
         before = self.config["model"] | {"language": self.config["language"]}
         now = asdict(config.model) | {"language": config.language}
@@ -41,27 +57,29 @@ class Checkpoint:
                     f"cannot resume with another network: {key} was {value}, not {now[key]}"
                 )
 
-        progress, was = Progress(**self.progress), self.config
+        state, was = RunState(**self.progress), self.config
         budget = (config.max_steps, config.max_minutes, config.optim.decay)
         if (was["max_steps"], was["max_minutes"], was["optim"]["decay"]) != budget:
-            progress.start_budget(config)
-        return progress
+            state.start_budget(config)
+        return state
 
     def clips(self, split: str) -> np.ndarray | None:
         return self.fingerprints[split].numpy() if self.fingerprints else None
 
-    def validated_on(self, config: TrainConfig, clips: Selection) -> bool:
+    def validated_on(self, config: TrainConfig, splits: Splits) -> bool:
         if (before := self.clips("val")) is None:
-            return bool(self.config["val"] == config.val and self.corpus == clips.digest())
-        return np.array_equal(before, fingerprints(clips.val))
+            return bool(self.config["val"] == config.val and self.corpus == splits.digest())
+        return np.array_equal(before, splits.fingerprints["val"])
 
-    def require_corpus(self, config: TrainConfig, clips: Selection) -> None:
+    def require_corpus(self, config: TrainConfig, splits: Splits) -> None:
         """It may have moved, or have lost or gained some clips under the same name."""
-        if self.corpus == clips.digest():
+        if self.corpus == splits.digest():
             return
         was, now = ([Path(name).name for name in c] for c in (self.config["train"], config.train))
         before = self.clips("train")
-        if was != now or (before is not None and np.isin(before, clips.fingerprints).mean() < 0.5):
+        if was != now or (
+            before is not None and np.isin(before, splits.fingerprints["train"]).mean() < 0.5
+        ):
             raise InputError(
                 f"cannot resume: the run was trained on another corpus ({', '.join(was)})"
             )
@@ -74,7 +92,7 @@ class Checkpoint:
             )
         buffer = io.BytesIO()  # written by Python, which reports a full disk as such
         torch.save({"format": FORMAT} | asdict(self), buffer)
-        with replacing(path) as partial:
+        with atomic_write(path) as partial:
             partial.write_bytes(buffer.getbuffer())
 
     @classmethod
@@ -83,6 +101,14 @@ class Checkpoint:
             stored = torch.load(path, map_location="cpu", weights_only=True)
             if (version := stored.pop("format")) > FORMAT:
                 raise InputError(f"{path}: checkpoint format {version} needs a newer release")
-            return cls(**{"fingerprints": {}} | stored)
+            return cls(**_from_format_1(stored) if version == 1 else stored)
         except (RuntimeError, EOFError, KeyError, TypeError, pickle.UnpicklingError):
             raise InputError(f"{path}: damaged, or not a checkpoint of this program") from None
+
+
+def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """It had no fingerprints, and numbered the parameters: the hidden matrices, then the rest."""
+    weights = {name: w for name, w in stored["network"].items() if not name.endswith(".window")}
+    names = sorted(weights, key=lambda name: not is_hidden_matrix(name, weights[name]))
+    optimiser = {names[number]: state for number, state in stored["optimiser"].items()}
+    return stored | {"fingerprints": {}, "optimiser": optimiser}

@@ -2,7 +2,7 @@
 
 import logging
 import signal
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -18,15 +18,15 @@ from asr.config import HOP, SAMPLE_RATE, TrainConfig
 from asr.corpora.utterance import Utterance
 from asr.errors import InputError
 from asr.folder import Heads
-from asr.inference.parallel import usable_cores
-from asr.lm.guesser import pronounce
-from asr.model.features import Features
+from asr.lexicon.g2p import pronounce
+from asr.model.frontends import FrontEnd
+from asr.parallel import usable_cores
 from asr.text.dictionary import Pronunciation
 from asr.text.units import BOUNDARY
 from asr.training.augment import WaveAugmenter, augment_spectrograms
-from asr.training.batches import BatchPlan
-from asr.training.progress import Progress
-from asr.training.selection import Selection
+from asr.training.sampler import BatchPlan, RankSampler
+from asr.training.schedule import RunState
+from asr.training.splits import Splits
 
 UNWRITABLE = "\0"  # a text that no head has units for
 PROBES = 100  # clips that are tried when one cannot be read, to tell if the corpus has gone
@@ -135,45 +135,29 @@ class Batches(Dataset[Batch]):
         return None
 
 
-class BatchesToValidation:
-    """One rank's batches from the present step to the next validation: Lightning's "epoch"."""
-
-    def __init__(self, progress: Progress, config: TrainConfig, rank: int, ranks: int) -> None:
-        self.progress = progress
-        self.every = config.validate_steps
-        self.rank, self.ranks = rank, ranks
-        self.a_step = ranks * config.optim.accumulate
-
-    def __iter__(self) -> Iterator[int]:
-        step = self.progress.step
-        end = step - step % self.every + self.every
-        return iter(range(step * self.a_step + self.rank, end * self.a_step, self.ranks))
-
-
 class SpeechData(pl.LightningDataModule):
     def __init__(
         self,
-        clips: Selection,
-        labeller: Labeller,
-        features: Features,
+        splits: Splits,
+        heads: Heads,
+        features: FrontEnd,
         config: TrainConfig,
-        progress: Progress,
+        state: RunState,
     ) -> None:
         super().__init__()
         self.config = config
-        self.progress = progress
+        self.state = state
         self.features = features
         learnt = config.model.front_end == "waveform"  # such bands are in no order, so cannot warp
         self.augment = replace(config.augment, warp=0.0) if learnt else config.augment
-        self.train_batches = Batches(clips.train, labeller, config, augment=True)
-        self.val_batches = Batches(clips.val, labeller, config, augment=False)
+        labeller = Labeller.for_clips(heads, [*splits.train, *splits.val])
+        self.train_batches = Batches(splits.train, labeller, config, augment=True)
+        self.val_batches = Batches(splits.val, labeller, config, augment=False)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         assert self.trainer
         rank, ranks = self.trainer.global_rank, self.trainer.world_size
-        return self._loader(
-            self.train_batches, BatchesToValidation(self.progress, self.config, rank, ranks)
-        )
+        return self._loader(self.train_batches, RankSampler(self.state, self.config, rank, ranks))
 
     def val_dataloader(self) -> DataLoader[Batch]:
         assert self.trainer

@@ -8,15 +8,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from asr.config import TrainConfig
-from asr.decoding.paths import greedy
+from asr.decoding.greedy import GreedyDecoder
 from asr.evaluation.scores import Counts, count_errors, total
 from asr.folder import Heads
 from asr.model.network import Network
 from asr.text.units import BLANK
 from asr.training.data import MOST_UNREADABLE, Batch, Targets
 from asr.training.optimiser import MuonAdamW
-from asr.training.progress import Progress
-from asr.training.ranks import sum_over_ranks
+from asr.training.schedule import RunState
+from asr.training.trainer import sum_over_ranks
 
 SAMPLES = 3  # validation transcripts that are shown
 
@@ -45,11 +45,11 @@ def distillation_loss(student: dict[str, Tensor], teacher: dict[str, Tensor]) ->
 class CTCModule(pl.LightningModule):
     """`network` learns, and `result` is what is validated and saved. They differ in fine-tuning."""
 
-    def __init__(self, config: TrainConfig, heads: Heads, progress: Progress) -> None:
+    def __init__(self, config: TrainConfig, heads: Heads, state: RunState) -> None:
         super().__init__()
         self.config = config
-        self.letters = heads["letters"]
-        self.progress = progress
+        self.decoder = GreedyDecoder(heads["letters"])
+        self.state = state
         torch.manual_seed(config.seed)
         self.network = Network(config.model, heads)
         self.optimiser = MuonAdamW(self.network, config.optim)
@@ -61,16 +61,12 @@ class CTCModule(pl.LightningModule):
         self.start = deepcopy(self.network).eval().requires_grad_(False)
         self.result = deepcopy(self.start)
 
-    def restore(self, network: dict[str, Tensor], optimiser: dict[int, dict[str, Tensor]]) -> None:
-        self.network.load_state_dict(network)
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": optimiser})
-
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.optimiser
 
     def training_step(self, batch: Batch) -> Tensor:
         for group in self.optimiser.param_groups:
-            group["lr"] = self.progress.learning_rate(self.config)
+            group["lr"] = self.state.learning_rate(self.config)
         log_probs, frames = self.network(batch.inputs, batch.lengths)
         loss = ctc_loss(log_probs, frames, batch.targets)
         if self.start:
@@ -108,7 +104,7 @@ class CTCModule(pl.LightningModule):
         self.val_frames += int(frames.sum())
         letters = log_probs["letters"].cpu().numpy()
         pairs = [
-            (text, " ".join(greedy(clip[:length], self.letters).words))
+            (text, " ".join(self.decoder(clip[:length])[0].words))
             for text, clip, length in zip(batch.texts, letters, frames.tolist(), strict=True)
         ]
         self.val_counts = total([self.val_counts, *(count_errors(*pair) for pair in pairs)])

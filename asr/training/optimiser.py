@@ -33,6 +33,10 @@ def orthogonalise(matrices: Tensor) -> Tensor:
         gram = factor @ gram @ factor
 
 
+def is_hidden_matrix(name: str, weight: Tensor) -> bool:
+    return weight.ndim > 1 and weight.shape[1] > 1 and not name.startswith("heads.")
+
+
 class MuonAdamW(torch.optim.AdamW):
     """One optimiser, so that Lightning goes on doing the clipping and the precision.
 
@@ -40,18 +44,20 @@ class MuonAdamW(torch.optim.AdamW):
     """
 
     def __init__(self, network: nn.Module, config: OptimConfig) -> None:
-        matrices: list[Tensor] = []
-        others: list[Tensor] = []
-        for name, weight in network.named_parameters():
-            mixes_channels = weight.ndim > 1 and weight.shape[1] > 1
-            (matrices if mixes_channels and not name.startswith("heads.") else others).append(
-                weight
-            )
+        self.weights = dict(network.named_parameters())
+        matrices = [w for name, w in self.weights.items() if is_hidden_matrix(name, w)]
+        others = [w for name, w in self.weights.items() if not is_hidden_matrix(name, w)]
         groups: list[dict[str, Any]] = [
             {"params": matrices, "weight_decay": config.weight_decay},
             {"params": others},
         ]
         super().__init__(groups, lr=config.lr, betas=(0.9, 0.98), weight_decay=0.0)
+
+    def state_by_name(self) -> dict[str, dict[str, Tensor]]:
+        return {name: self.state[w] for name, w in self.weights.items() if self.state.get(w)}
+
+    def load_state_by_name(self, state: dict[str, dict[str, Tensor]]) -> None:
+        self.state.update((self.weights[name], values) for name, values in state.items())
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None

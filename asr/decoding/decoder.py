@@ -1,0 +1,63 @@
+"""What every decoder takes and gives, and how its path becomes words with times."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asr.config import FRAME_RATE
+from asr.text.units import BOUNDARY
+from asr.transcript import Word
+
+LogProbs = NDArray[np.float32]  # (frames, units)
+Units = NDArray[np.integer]
+
+MARGIN_SCALE, SOUND_POWER = 1.5, 0.25  # of confidences; chosen on validation speech
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    words: Sequence[str]
+    path: Units  # (frames,): the unit chosen in each frame
+    score: float
+    margins: Sequence[float] | None = None  # nats by which each word beat its best rival, if known
+
+
+class Decoder(Protocol):
+    name: str
+    head: str  # the CTC head whose log-probabilities it reads
+
+    def __call__(self, log_probs: LogProbs, n_best: int = 1) -> list[Hypothesis]:
+        """At least one hypothesis, best first. It may be called from many threads."""
+
+
+def word_spans(path: Units) -> list[tuple[int, int]]:
+    """For each word, its first frame and the frame after its last. Boundaries part the words."""
+    spoken = np.flatnonzero(path > BOUNDARY)
+    word_numbers = np.cumsum(path == BOUNDARY)[spoken]
+    groups = np.split(spoken, np.flatnonzero(np.diff(word_numbers)) + 1)
+    return [(int(frames[0]), int(frames[-1]) + 1) for frames in groups if len(frames)]
+
+
+def timed_words(hypothesis: Hypothesis, log_probs: LogProbs, first_frame: int = 0) -> list[Word]:
+    """A word's confidence is the geometric mean of its path's probability over its frames.
+
+    After a beam search, its margin over rival words tells much more, and so weighs more.
+    """
+    spans = word_spans(hypothesis.path)
+    chosen = log_probs[np.arange(len(log_probs)), hypothesis.path]
+    confidences = np.exp([chosen[start:end].mean() for start, end in spans])
+    if hypothesis.margins is not None:
+        won = 1 / (1 + np.exp(np.divide(hypothesis.margins, -MARGIN_SCALE)))
+        confidences = won * confidences**SOUND_POWER
+    return [
+        Word(
+            word,
+            (first_frame + start) / FRAME_RATE,
+            (first_frame + end) / FRAME_RATE,
+            round(float(sure), 3),
+        )
+        for word, (start, end), sure in zip(hypothesis.words, spans, confidences, strict=True)
+    ]
