@@ -24,13 +24,10 @@ def files_below(folder: Path) -> list[Path]:
 
 
 def require_rereadable(path: Path) -> None:
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
     if not (path.is_file() or path.is_dir()):
-        cause = (
-            "a pipe will not do here; save it to a file"
-            if path.exists()
-            else "no such file or folder"
-        )
-        raise InputError(f"{path}: {cause}")
+        raise InputError(f"{path}: a pipe will not do here; save it to a file")
 
 
 def read_lines(path: Path, errors: str = "strict") -> Iterator[str]:

@@ -19,6 +19,7 @@ LANGUAGE_MODEL = "lm.safetensors"
 CHARACTER_MODEL = "characters.safetensors"
 TRAINED_ON = "trained-on.npy"
 CARD = "README.md"
+CONTENTS = (WEIGHTS, GRAPH, LANGUAGE_MODEL, CHARACTER_MODEL, TRAINED_ON, CARD)  # beside the config
 
 Heads = dict[str, tuple[str, ...]]  # the units of "letters" and, in English, of "phones"
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from asr import audio, paths
 from asr.corpora.load import load_corpus
+from asr.lm.ngram import END, advance, start_state
 from asr.text.normalise import normalise
 
 RATE = 16_000
@@ -95,3 +96,9 @@ def peak_megabytes(*arguments):
     )
     peak = subprocess.check_output([sys.executable, "-c", program, *ASR, *map(str, arguments)])
     return int(peak) / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def score_sentence(ngram, words):
+    """The log-probability of a whole sentence, its end included."""
+    state = start_state(ngram)
+    return sum(advance(ngram, state, word) for word in (*words, END))

@@ -5,13 +5,14 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from helpers import score_sentence
 from hypothesis import given
 from hypothesis import strategies as st
 
 from asr.lexicon.g2p import G2P, pronounce
 from asr.lm.arpa import read_arpa
 from asr.lm.kneser_ney import estimate
-from asr.lm.ngram import END, START, UNKNOWN, advance, score_sentence, start_state
+from asr.lm.ngram import END, START, UNKNOWN, advance, start_state
 from asr.text.dictionary import cmudict
 from asr.text.sentences import read_passages
 

@@ -3,7 +3,7 @@ import math
 
 import numpy as np
 import pytest
-from helpers import CLIP, RATE, SAID, said
+from helpers import CLIP, RATE, SAID, said, score_sentence
 from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
@@ -16,7 +16,6 @@ from asr.decoding.decoder import timed_words
 from asr.decoding.greedy import GreedyDecoder
 from asr.evaluation.tuning import pattern_search
 from asr.lm.build import from_text
-from asr.lm.ngram import score_sentence
 from asr.text.units import BLANK, PHONES
 
 UNITS = ("<blank>", " ", "a", "b")

@@ -10,14 +10,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import CLIP
+from helpers import CLIP, score_sentence
 from safetensors.torch import load_file
 
 from asr import audio
 from asr.charlm.model import CharacterLSTM
 from asr.folder import ModelFolder
 from asr.inference.engines import ENGINES
-from asr.lm.ngram import score_sentence
 from asr.lm.store import LanguageModel
 from asr.training.checkpoint import Checkpoint
 

@@ -23,16 +23,11 @@ log = logging.getLogger(__name__)
 
 def run(arguments: list[str]) -> int:
     parser = Parser("asr align", __doc__)
-    parser.add_argument("audio", metavar="AUDIO")
-    parser.add_argument(
-        "text", type=Path, metavar="TEXTFILE", help="what is said, as UTF-8 text or subtitles"
-    )
-    parser.add_argument(
-        "--format",
-        choices=("json", "srt", "vtt", "manifest"),
-        default="json",
-        help="manifest cuts the recording into utterances to train on; default: json",
-    )
+    add = parser.add_argument
+    add("audio", metavar="AUDIO")
+    add("text", type=Path, metavar="TEXTFILE", help="what is said, as UTF-8 text or subtitles")
+    about = "manifest cuts the recording into utterances to train on; default: json"
+    add("--format", choices=("json", "srt", "vtt", "manifest"), default="json", help=about)
     add_track(parser)
     add_model(parser)
     add_threads(parser)

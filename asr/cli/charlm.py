@@ -4,7 +4,7 @@ import argparse
 from itertools import islice
 from pathlib import Path
 
-from asr.cli.options import add_model, add_overwrite, picture_file, require_free
+from asr.cli.options import Parser, add_copy, add_model, add_overwrite, picture_file, require_free
 from asr.errors import UsageError
 from asr.folder import CHARACTER_MODEL, ModelFolder
 from asr.lm.install import copy_model, target_folder
@@ -13,29 +13,31 @@ from asr.text.normalise import normalise
 MOST_PICTURED = 3000  # characters
 
 
-def add_train(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("text", nargs="+", type=Path, metavar="TEXT", help="files, or folders of .txt files")
-    add_model(parser)
-    add("--out", type=Path, required=True, metavar="DIR", help="may be --model itself")
-    add("--max-steps", type=int, default=2000, metavar="N", help="default: %(default)s")
-    add("--hidden", type=int, default=384, metavar="N", help="LSTM units; default: %(default)s")
-    add("--seed", type=int, default=0, metavar="N")
-    add_overwrite(parser, "the character LSTM that --out has")
+def _add_train(parser: Parser) -> None:
+    """Copy a model, and give the copy a character LSTM, to sample from or rescore with."""
+    parser.add_argument("text", nargs="+", type=Path, metavar="TEXT", help="files or folders")
+    add_copy(parser, "character LSTM")
+    parser.add_number("--max-steps", 2000)
+    parser.add_number("--hidden", 384, "LSTM units")
+    parser.add_number("--seed", 0)
     parser.set_defaults(run=_train)
 
 
-def add_sample(parser: argparse.ArgumentParser) -> None:
+def _add_sample(parser: Parser) -> None:
+    """Print text that a model's character LSTM makes up."""
     add = parser.add_argument
     add_model(parser)
     add("--prompt", default="", metavar="TEXT", help="the words to go on from")
-    add("--temperature", type=float, default=0.8, metavar="T", help="default: %(default)s")
-    add("--length", type=int, default=400, metavar="N", help="characters; default: %(default)s")
-    add("--seed", type=int, default=0, metavar="N")
+    parser.add_number("--temperature", 0.8)
+    parser.add_number("--length", 400, "characters")
+    parser.add_number("--seed", 0)
     add("--picture", type=picture_file, metavar="FILE.png", help="colour the text by one cell")
     add("--cell", type=int, metavar="N", help="default: one that remembers for long")
     add_overwrite(parser, "the picture")
     parser.set_defaults(run=_sample)
+
+
+ACTIONS = (("train", _add_train), ("sample", _add_sample))
 
 
 def _train(args: argparse.Namespace) -> int:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from asr.cli import charlm
-from asr.cli.options import CORPUS_HELP, Parser, add_data_dir, add_model, add_overwrite, add_threads
+from asr.cli.options import CORPUS_HELP, Parser, add_copy, add_data_dir, add_threads
 from asr.corpora.load import load_corpus
 from asr.evaluation.tuning import tune_folder
 from asr.folder import LANGUAGE_MODEL, ModelFolder
@@ -16,52 +16,30 @@ from asr.lm.install import install, target_folder
 def run(arguments: list[str]) -> int:
     parser = Parser("asr lm", __doc__)
     actions = parser.add_subparsers(dest="action", required=True)
-
-    about = "Copy a model, and give the copy an n-gram language model and a lexicon."
-    builder = actions.add_parser("build", help=about, description=about)
-    builder.add_argument(
-        "text",
-        nargs="+",
-        type=Path,
-        metavar="TEXT",
-        help="files, folders of .txt files, or one ARPA file",
-    )
-    add_model(builder)
-    builder.add_argument(
-        "--out", type=Path, required=True, metavar="DIR", help="may be --model itself"
-    )
-    builder.add_argument(
-        "--max-mb", type=float, metavar="N", help=f"prune to this size; default: {build.MAX_MB:g}"
-    )
-    builder.add_argument(
-        "--order", type=int, default=build.ORDER, metavar="N", help="default: %(default)s"
-    )
-    builder.add_argument(
-        "--vocabulary",
-        type=int,
-        default=build.VOCABULARY,
-        metavar="N",
-        help="the commonest words are kept; default: %(default)s",
-    )
-    add_overwrite(builder, "the language model that --out has")
-
-    about = "Choose the beam search's weights on a validation corpus, and save them in the model."
-    tuner = actions.add_parser("tune", help=about, description=about)
-    tuner.add_argument("corpus", metavar="CORPUS", help=CORPUS_HELP)
-    tuner.add_argument("--model", type=Path, required=True, metavar="DIR")
-    add_data_dir(tuner)
-    add_threads(tuner)
-
-    builder.set_defaults(run=_build)
-    tuner.set_defaults(run=_tune)
-
-    about = "Copy a model, and give the copy a character LSTM, to sample from or rescore with."
-    charlm.add_train(actions.add_parser("train", help=about, description=about))
-    about = "Print text that a model's character LSTM makes up."
-    charlm.add_sample(actions.add_parser("sample", help=about, description=about))
-
+    for name, add_flags in (("build", _add_build), ("tune", _add_tune), *charlm.ACTIONS):
+        add_flags(actions.add_parser(name, help=add_flags.__doc__, description=add_flags.__doc__))
     args = parser.parse_args(arguments)
     return int(args.run(args))
+
+
+def _add_build(parser: Parser) -> None:
+    """Copy a model, and give the copy an n-gram language model and a lexicon."""
+    add = parser.add_argument
+    add("text", nargs="+", type=Path, metavar="TEXT", help="files, folders, or one ARPA file")
+    add_copy(parser, "language model")
+    add("--max-mb", type=float, metavar="N", help=f"prune to this size; default: {build.MAX_MB:g}")
+    parser.add_number("--order", build.ORDER)
+    parser.add_number("--vocabulary", build.VOCABULARY, "the commonest words are kept")
+    parser.set_defaults(run=_build)
+
+
+def _add_tune(parser: Parser) -> None:
+    """Choose the beam search's weights on a validation corpus, and save them in the model."""
+    parser.add_argument("corpus", metavar="CORPUS", help=CORPUS_HELP)
+    parser.add_argument("--model", type=Path, required=True, metavar="DIR")
+    add_data_dir(parser)
+    add_threads(parser)
+    parser.set_defaults(run=_tune)
 
 
 def _build(args: argparse.Namespace) -> int:

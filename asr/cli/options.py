@@ -24,6 +24,14 @@ class Parser(argparse.ArgumentParser):
         # An abbreviation that works today would break when a later release adds a flag.
         super().__init__(prog=prog, description=description, allow_abbrev=False, **options)
 
+    def add_number(self, flag: str, default: float, about: str = "") -> None:
+        about = f"{about}; default: {default:g}".removeprefix("; ")
+        self.add_argument(flag, type=type(default), default=default, metavar="N", help=about)
+
+    def add_repeatable(self, flag: str, metavar: str, about: str) -> None:
+        about += "; may be repeated"
+        self.add_argument(flag, action="append", default=[], metavar=metavar, help=about)
+
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         self.refuse_repeats(args)
         return super().parse_known_args(args, namespace)
@@ -48,7 +56,7 @@ def refuse_repeats(arguments: Sequence[str], flags: Collection[str]) -> None:
             raise UsageError(f"{flag} is given {times} times; give it once")
 
 
-def add_overwrite(parser: argparse.ArgumentParser, what: str) -> None:
+def add_overwrite(parser: Parser, what: str) -> None:
     parser.add_argument("--overwrite", action="store_true", help=f"replace {what}")
 
 
@@ -59,27 +67,29 @@ def require_free(path: Path | None, overwrite: bool) -> None:
         raise UsageError(f"{path} exists; --overwrite replaces it")
 
 
-def add_track(parser: argparse.ArgumentParser) -> None:
-    def number(text: str) -> int:
-        if int(text) < 1:
-            raise argparse.ArgumentTypeError("tracks are counted from 1")
-        return int(text)
-
+def add_track(parser: Parser) -> None:
     about = "the sound track; default: one in the model's language, else the file's default"
-    parser.add_argument("--track", type=number, metavar="N", help=about)
+    parser.add_argument("--track", type=int, choices=range(1, 100), metavar="N", help=about)
 
 
-def add_data_dir(parser: argparse.ArgumentParser) -> None:
+def add_data_dir(parser: Parser) -> None:
     parser.add_argument(
         "--data-dir", metavar="DIR", default=str(paths.DATA), help="where subsets are kept by name"
     )
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
+def add_model(parser: Parser) -> None:
     parser.add_argument("--model", type=Path, metavar="DIR", help="default: the bundled model")
 
 
-def add_threads(parser: argparse.ArgumentParser) -> None:
+def add_copy(parser: Parser, replaced: str) -> None:
+    """For commands that write a changed copy of a model."""
+    add_model(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="may be --model too")
+    add_overwrite(parser, f"the {replaced} that --out has")
+
+
+def add_threads(parser: Parser) -> None:
     parser.add_argument("--threads", type=int, metavar="N", help="default: one for each core")
 
 
@@ -89,18 +99,11 @@ def picture_file(name: str) -> Path:
     return Path(name)
 
 
-def add_decoding(parser: argparse.ArgumentParser) -> None:
+def add_decoding(parser: Parser) -> None:
     parser.add_argument("--decoder", choices=DECODERS, help="default: beam, given a language model")
-    parser.add_argument(
-        "--hotword",
-        action="append",
-        default=[],
-        metavar="PHRASE",
-        help="make it likelier; may be repeated",
-    )
-    parser.add_argument(
-        "--rescore", action="store_true", help="let the model's character LSTM pick among the best"
-    )
+    parser.add_repeatable("--hotword", "PHRASE", "make it likelier")
+    about = "let the model's character LSTM pick among the best texts"
+    parser.add_argument("--rescore", action="store_true", help=about)
     parser.add_argument("--engine", choices=ENGINES, help="default: onnx; torch can use a GPU")
     add_threads(parser)
 

@@ -18,20 +18,10 @@ log = logging.getLogger(__name__)
 def run(arguments: list[str]) -> int:
     parser = Parser("asr serve", __doc__)
     parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
-    parser.add_argument("--port", type=int, default=8000, metavar="N", help="default: %(default)s")
-    parser.add_argument(
-        "--api-key",
-        default=os.environ.get(KEY_VARIABLE),
-        metavar="KEY",
-        help=f"which clients must send; default: ${KEY_VARIABLE}, or none",
-    )
-    parser.add_argument(
-        "--allow-host",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="a name that browsers or a proxy reach the server by; may be repeated",
-    )
+    parser.add_number("--port", 8000)
+    about = f"which clients must send; default: ${KEY_VARIABLE}, or none"
+    parser.add_argument("--api-key", default=os.getenv(KEY_VARIABLE), metavar="KEY", help=about)
+    parser.add_repeatable("--allow-host", "NAME", "a name that browsers or a proxy reach it by")
     add_model(parser)
     add_decoding(parser)
     args = parser.parse_args(arguments)

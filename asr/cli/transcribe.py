@@ -32,18 +32,10 @@ log = logging.getLogger(__name__)
 
 def run(arguments: list[str]) -> int:
     parser = Parser("asr transcribe", __doc__)
-    parser.add_argument(
-        "audio", nargs="+", metavar="AUDIO", help="a file, a folder, or - for a pipe"
-    )
-    parser.add_argument(
-        "--format",
-        choices=FORMATS,
-        action="append",
-        help="default: txt; repeat it for several files",
-    )
-    parser.add_argument(
-        "--output-dir", type=Path, metavar="DIR", help="write a file for each input"
-    )
+    add = parser.add_argument
+    add("audio", nargs="+", metavar="AUDIO", help="a file, a folder, or - for a pipe")
+    add("--format", choices=FORMATS, action="append", help="default: txt; may be repeated")
+    add("--output-dir", type=Path, metavar="DIR", help="write a file for each input")
     add_overwrite(parser, "files in --output-dir")
     add_track(parser)
     add_model(parser)
@@ -127,9 +119,8 @@ def _live(recognizer: Recognizer, format: str, track: TrackChoice) -> int:
     if format == "json":
         _print(render(Transcript(tuple(segments), stream.seconds), STDIN, format))
     else:
-        for text in (
-            (f"{s.text}\n" for s in segments) if format == "txt" else SUBTITLES[format](segments)
-        ):
+        lines = (f"{segment.text}\n" for segment in segments)
+        for text in lines if format == "txt" else SUBTITLES[format](segments):
             _print(text)
     return 0
 

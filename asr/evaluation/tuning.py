@@ -86,9 +86,8 @@ def tune(recognizer: Recognizer, utterances: list[Utterance]) -> Tuned:
     @cache
     def wer(weights: SearchWeights) -> float:
         def decode(clip: list[Phrase]) -> str:
-            return " ".join(
-                w for phrase in clip for w in decoder.search(phrase.log_probs, weights)[0].words
-            )
+            best = (decoder.search(phrase.log_probs, weights)[0] for phrase in clip)
+            return " ".join(word for each in best for word in each.words)
 
         bar.update()
         return float(jiwer.wer(references, list(recognizer.workers.map(decode, heard))))

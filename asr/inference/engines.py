@@ -28,10 +28,7 @@ def onnx_engine(folder: ModelFolder) -> Engine:
     except Exception:  # onnxruntime's errors share no narrower base class
         raise InputError(f"{path}: damaged, or not an ONNX graph") from None
 
-    def run(wave: Samples, head: str) -> LogProbs:
-        return np.asarray(session.run([head], {"wave": wave})[0])
-
-    return run
+    return lambda wave, head: np.asarray(session.run([head], {"wave": wave})[0])
 
 
 def torch_engine(folder: ModelFolder) -> Engine:

@@ -96,25 +96,23 @@ class Recognizer:
     # The rest serves the commands and the server, and may change between releases.
 
     def transcribe_blocks(self, blocks: Iterable[Samples], alternatives: int = 0) -> Transcript:
-        stream = Stream(self.network(self.decoder.head), self.decoder, self.workers, alternatives)
+        stream = Stream(self.network(self.decoder.head), self.decoder, alternatives)
         segments = [segment for block in blocks for segment in stream.feed(block)]
         return Transcript((*segments, *stream.finish()), stream.seconds)
 
     def live_stream(self) -> Stream:
-        """With short windows and no work in the background, so that each phrase comes soon."""
-        head, alone = self.decoder.head, Workers(1)
-        network = WindowedNetwork(lambda wave: self.engine(wave, head), LIVE, alone)
-        return Stream(network, self.decoder, alone)
+        return Stream(self.network(self.decoder.head, live=True), self.decoder)
 
-    def network(self, head: str) -> WindowedNetwork:
-        return WindowedNetwork(lambda wave: self.engine(wave, head), FOR_FILES, self.workers)
+    def network(self, head: str, *, live: bool = False) -> WindowedNetwork:
+        """Live, windows are short and no work waits, so that each phrase comes soon."""
+        windows, workers = (LIVE, Workers(1)) if live else (FOR_FILES, self.workers)
+        return WindowedNetwork(lambda wave: self.engine(wave, head), windows, workers)
 
     def with_hotwords(self, hotwords: Sequence[str]) -> "Recognizer":
         """One with these hotwords as well, which shares this one's engine and threads."""
         other = copy(self)
-        if hotwords:
-            other._hotwords = [*self._hotwords, *hotwords]
-            other.decoder = other._open_decoder(self.decoder.name)
+        other._hotwords = [*self._hotwords, *hotwords]
+        other.decoder = other._open_decoder(self.decoder.name) if hotwords else self.decoder
         return other
 
     def _open_decoder(self, name: str) -> Decoder:

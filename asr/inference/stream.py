@@ -9,17 +9,14 @@ from asr.config import SAMPLE_RATE
 from asr.decoding.decoder import Decoder, timed_words
 from asr.inference.phrases import Phrase, PhraseCutter
 from asr.inference.windows import WindowedNetwork
-from asr.parallel import Workers
 from asr.transcript import Segment
 
 
 class Stream:
     """One recording, fed in blocks of any size. Each call returns the segments it completed."""
 
-    def __init__(
-        self, network: WindowedNetwork, decoder: Decoder, workers: Workers, alternatives: int = 0
-    ) -> None:
-        self._network, self._decoder, self._workers = network, decoder, workers
+    def __init__(self, network: WindowedNetwork, decoder: Decoder, alternatives: int = 0) -> None:
+        self._network, self._decoder, self._workers = network, decoder, network.workers
         self._alternatives = alternatives
         self._cutter = PhraseCutter()
         self._pending: list[Future[Segment]] = []

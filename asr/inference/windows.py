@@ -38,7 +38,7 @@ class WindowedNetwork:
         self, network: Callable[[Samples], LogProbs], windows: Windows, workers: Workers
     ) -> None:
         self.samples = 0  # fed so far
-        self._network, self._windows, self._workers = network, windows, workers
+        self._network, self._windows, self.workers = network, windows, workers
         self._blocks: list[Samples] = []  # from the start of the next window
         self._started = self._joined = 0  # windows
         self._pending: list[Future[LogProbs]] = []
@@ -53,17 +53,17 @@ class WindowedNetwork:
             wave = self._blocks[0] if len(self._blocks) == 1 else np.concatenate(self._blocks)
             start, following = windows.start(self._started), windows.start(self._started + 1)
             window = audible(wave[: FRAME * (end - start)])
-            self._pending.append(self._workers.submit(self._network, window))
+            self._pending.append(self.workers.submit(self._network, window))
             self._blocks = [wave[FRAME * (following - start) :]]
             self._started += 1
-            pieces += map(self._join, self._workers.collect(self._pending))
+            pieces += map(self._join, self.workers.collect(self._pending))
         return pieces
 
     def finish(self) -> list[LogProbs]:
         if not self.samples:
             return []
-        last = self._workers.submit(self._network, audible(np.concatenate(self._blocks)))
-        pieces = list(map(self._join, self._workers.collect([*self._pending, last], all=True)))
+        last = self.workers.submit(self._network, audible(np.concatenate(self._blocks)))
+        pieces = list(map(self._join, self.workers.collect([*self._pending, last], all=True)))
         assert self._overlap is not None
         return [*pieces, self._overlap]
 

@@ -8,19 +8,8 @@ from pathlib import Path
 
 from asr.errors import InputError, UsageError
 from asr.files import atomic_write
-from asr.folder import (
-    CARD,
-    CHARACTER_MODEL,
-    CONFIG,
-    GRAPH,
-    LANGUAGE_MODEL,
-    TRAINED_ON,
-    WEIGHTS,
-    ModelFolder,
-)
+from asr.folder import CONFIG, CONTENTS, LANGUAGE_MODEL, WEIGHTS, ModelFolder
 from asr.lm.store import LanguageModel
-
-FILES = (WEIGHTS, GRAPH, LANGUAGE_MODEL, CHARACTER_MODEL, TRAINED_ON, CARD)
 
 
 def target_folder(source: ModelFolder, path: Path, name: str, overwrite: bool) -> ModelFolder:
@@ -47,7 +36,7 @@ def require_words_in_alphabet(lm: LanguageModel, folder: ModelFolder) -> None:
         raise InputError(f"{lm.description}: none of its words is in the model's alphabet")
 
 
-def copy_model(source: ModelFolder, target: ModelFolder, names: Sequence[str] = FILES) -> None:
+def copy_model(source: ModelFolder, target: ModelFolder, names: Sequence[str] = CONTENTS) -> None:
     """All that the target lacks but the config, which comes last and makes it a model folder."""
     for name in names:
         if source.has(name) and not target.has(name):

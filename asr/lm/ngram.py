@@ -146,9 +146,3 @@ def state_key(state: Ints) -> int:
     for node in state:
         key = max(key, node)
     return key
-
-
-def score_sentence(ngram: NGram, words: Sequence[int]) -> float:
-    """The log-probability of a whole sentence, its end included."""
-    state = start_state(ngram)
-    return sum(advance(ngram, state, word) for word in (*words, END))

@@ -76,11 +76,8 @@ def create_app(
         return {"status": "ok", "queue": queue.depth}
 
     @app.get("/")
-    async def page() -> Response:
-        return FileResponse(PAGE / "index.html")
-
     @app.get("/page/{name}")
-    async def page_part(name: str) -> Response:
+    async def page(name: str = "index.html") -> Response:
         if name not in os.listdir(PAGE):
             raise HTTPException(404)
         return FileResponse(PAGE / name)

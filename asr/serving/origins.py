@@ -1,12 +1,14 @@
 """Keeps other sites out. Any page that the user visits can make their browser call this server."""
 
-import ipaddress
+import re
 from collections.abc import Collection
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 
 from asr.serving.errors import APIError
+
+_ADDRESS = re.compile(r"\d+(\.\d+){3}|[\da-f]*:[\da-f:.]*")  # IPv4 or IPv6, which no site can own
 
 
 def host_name(address: str) -> str:
@@ -24,18 +26,10 @@ def require_own_site(headers: Headers, allowed: Collection[str], *, loopback: bo
     """
     host, origin = headers.get("host", "localhost"), headers.get("origin")
     name = host_name(host)
-    is_ours = not loopback or name in ("localhost", *allowed) or _is_address(name)
+    is_ours = not loopback or name in ("localhost", *allowed) or bool(_ADDRESS.fullmatch(name))
     if is_ours and origin is not None and origin.partition("://")[2].lower() != host.lower():
         name = host_name(origin)
         is_ours = name in allowed
     if not is_ours:
         message = f"requests from or for {name} are refused; `asr serve --allow-host` lets them in"
         raise APIError(403, "forbidden_site", message)
-
-
-def _is_address(name: str) -> bool:
-    try:
-        ipaddress.ip_address(name)
-    except ValueError:
-        return False
-    return True

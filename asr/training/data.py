@@ -137,12 +137,7 @@ class Batches(Dataset[Batch]):
 
 class SpeechData(pl.LightningDataModule):
     def __init__(
-        self,
-        splits: Splits,
-        heads: Heads,
-        features: FrontEnd,
-        config: TrainConfig,
-        state: RunState,
+        self, splits: Splits, heads: Heads, features: FrontEnd, config: TrainConfig, state: RunState
     ) -> None:
         super().__init__()
         self.config = config

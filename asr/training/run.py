@@ -6,18 +6,11 @@ from contextlib import nullcontext
 from asr.config import TrainConfig
 from asr.errors import InputError
 from asr.folder import LANGUAGE_MODEL, WEIGHTS
+from asr.training import initialise
 from asr.training.callbacks import Checkpointer, ProgressBar, StepTracker
 from asr.training.checkpoint import Checkpoint
 from asr.training.data import SpeechData
 from asr.training.finish import finish, score_saved_model
-from asr.training.initialise import (
-    choose_language_model,
-    make_module,
-    plan_folder,
-    replace_language_model,
-    starting_model,
-    write_folders,
-)
 from asr.training.report import report_clips
 from asr.training.run_folder import RunFolder
 from asr.training.schedule import RunState
@@ -53,10 +46,10 @@ def _train(
     # All that can be checked is checked before anything is written.
     loggers = make_loggers(config, files)
     state = saved.state_under(config) if saved else RunState.fresh(config)
-    base = starting_model(config, files, resume=bool(saved))
+    base = initialise.starting_model(config, files, resume=bool(saved))
     splits = make_splits(config, saved.clips("val") if saved and not saved.config["val"] else None)
-    folder = plan_folder(files.model, config, splits, base)
-    module = make_module(config, folder, state, base)
+    folder = initialise.plan_folder(files.model, config, splits, base)
+    module = initialise.make_module(config, folder, state, base)
     if saved:
         saved.require_corpus(config, splits)
         saved.restore(module)
@@ -72,10 +65,10 @@ def _train(
     if launch.is_first:
         # One that is there already stays: the user may have built it since the run began.
         keep_lm = saved and saved.config["lm"] == config.lm and folder.has(LANGUAGE_MODEL)
-        lm = None if keep_lm else choose_language_model(config, folder, splits, base)
-        base = write_folders(files, folder, base)
+        lm = None if keep_lm else initialise.choose_language_model(config, folder, splits, base)
+        base = initialise.write_folders(files, folder, base)
         if not keep_lm:
-            replace_language_model(folder, lm)
+            initialise.replace_language_model(folder, lm)
         files.write_start(config, splits.left_out)
         checkpointer.save(module)
 

@@ -15,11 +15,7 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
-from lightning_fabric.plugins.environments import (
-    LightningEnvironment,
-    SLURMEnvironment,
-    TorchElasticEnvironment,
-)
+from lightning_fabric.plugins import environments
 from pytorch_lightning.loggers import Logger, TensorBoardLogger, WandbLogger
 
 from asr.config import TrainConfig
@@ -40,15 +36,17 @@ class Launch:
     @classmethod
     def detect(cls, devices: int | None = None) -> "Launch":
         """torchrun and srun start all the ranks. Otherwise Lightning starts the others."""
-        environment: Any = LightningEnvironment()
+        environment: Any = environments.LightningEnvironment()
         here, hosts, rank = devices or 1, 1, int(os.environ.get("LOCAL_RANK", 0))
-        if TorchElasticEnvironment.detect():
-            environment, here = TorchElasticEnvironment(), int(os.environ["LOCAL_WORLD_SIZE"])
+        if environments.TorchElasticEnvironment.detect():
+            environment = environments.TorchElasticEnvironment()
+            here = int(os.environ["LOCAL_WORLD_SIZE"])
             hosts, rank = environment.world_size() // here, environment.global_rank()
-        elif SLURMEnvironment.detect() and int(os.environ["SLURM_NTASKS"]) > 1:
+        elif environments.SLURMEnvironment.detect() and int(os.environ["SLURM_NTASKS"]) > 1:
             if "SLURM_NTASKS_PER_NODE" not in os.environ:  # the tasks may be spread unevenly
                 raise UsageError("give srun or sbatch --ntasks-per-node instead of --ntasks")
-            environment, hosts = SLURMEnvironment(False), int(os.environ["SLURM_NNODES"])
+            environment = environments.SLURMEnvironment(auto_requeue=False)
+            hosts = int(os.environ["SLURM_NNODES"])
             here, rank = environment.world_size() // hosts, environment.global_rank()
         if devices not in (None, here):
             raise UsageError(f"--devices {devices}, but the launcher started {here} on each host")
