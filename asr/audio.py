@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 from pathlib import Path
-from queue import Queue
-from threading import Thread
+from queue import Empty, Queue
+from threading import Event, Thread
 from typing import Any, BinaryIO
 
 import av
@@ -22,7 +22,7 @@ Samples = NDArray[np.float32]
 BLOCK = SAMPLE_RATE // 4  # samples that a reader gathers before it hands them on
 LONGEST_GAP = 600  # seconds; a larger jump in the timestamps is a clock that was reset
 OPPOSED = -0.2  # a channel that correlates less with the others has its polarity reversed
-MEMORY = 0.9  # share of the channels' covariance that outlasts a block
+COVARIANCE_DECAY = 0.9  # share of the channels' covariance that outlasts a block
 FAINT = 1e-3  # a peak of -60 dB, below which the features' floor starts to swallow speech
 
 log = logging.getLogger(__name__)
@@ -74,8 +74,8 @@ def array_blocks(samples: ArrayLike, sample_rate: int) -> Iterator[Samples]:
     return _resample(_frame(piece, rate) for piece in pieces if piece.size)
 
 
-def read_live(track: TrackChoice = None) -> Iterator[Samples]:
-    """Standard input, read by a thread of its own, so that Ctrl-C is heard in a silent pipe too."""
+def read_live(track: TrackChoice, stop: Event) -> Iterator[Samples]:
+    """Standard input, read by a thread of its own, so that `stop` ends a silent pipe too."""
     queue: Queue[Samples | Exception | None] = Queue(maxsize=64)
 
     def fill() -> None:
@@ -87,7 +87,13 @@ def read_live(track: TrackChoice = None) -> Iterator[Samples]:
             queue.put(error)
 
     Thread(target=fill, daemon=True).start()
-    while (item := queue.get()) is not None:
+    while not stop.is_set():
+        try:
+            item = queue.get(timeout=0.1)
+        except Empty:
+            continue
+        if item is None:
+            return
         if isinstance(item, Exception):
             raise item
         yield item
@@ -117,7 +123,7 @@ def measure(path: Path, track: TrackChoice = None) -> float:
     return end
 
 
-def audible(wave: Samples) -> Samples:
+def boost_quiet(wave: Samples) -> Samples:
     """Raises a very faint recording, such as 16-bit values in a 32-bit file, to a usable level."""
     peak = np.abs(wave).max(initial=0)
     return wave / (10 * peak) if 0 < peak < FAINT else wave
@@ -175,7 +181,9 @@ class _Mixer:
         if x.shape[1] == 1:
             return x[:, 0]
         changes = np.diff(x, axis=0)  # which an offset or a hum hardly enters
-        self.covariance = c = MEMORY * self.covariance + (changes.T @ changes).astype(np.float64)
+        self.covariance = c = COVARIANCE_DECAY * self.covariance + (changes.T @ changes).astype(
+            np.float64
+        )
         signs = np.zeros(len(c), np.float32)
         for channel in range(len(c)):  # each against the sum of those before it
             spread = np.sqrt(abs(signs @ c @ signs) * c[channel, channel])

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from asr.errors import UsageError
 
@@ -10,6 +11,7 @@ HOP = 160  # samples between spectrogram frames: 10 ms
 STRIDE = 4  # spectrogram frames in one frame of the network's output
 FRAME = HOP * STRIDE  # samples in one output frame: 40 ms
 FRAME_RATE = SAMPLE_RATE // FRAME  # output frames a second
+OWN_FRONT_ENDS = {"log-mel": "log-mels", "waveform": "the waveform"}
 
 
 def count_frames(samples: int) -> int:
@@ -33,7 +35,8 @@ class ModelConfig:
     """The network.
 
     Args:
-        front_end: log-mel, or waveform, which learns its own filters.
+        front_end: log-mel; waveform, which learns its own filters; or a frozen Whisper encoder,
+            by name (such as whisper-base) or as a folder.
         mels: Bands of the spectrogram.
         width: Channels of the CNN, and of the path between the LSTMs.
         conv_blocks: Residual convolution blocks.
@@ -63,17 +66,22 @@ class ModelConfig:
         _require(self, "model.", 0, 0.9, "dropout")
         if self.kernel % 2 == 0:
             raise UsageError(f"model.kernel must be odd, not {self.kernel}")
-        if self.front_end not in ("log-mel", "waveform"):
-            raise UsageError(f"model.front_end must be log-mel or waveform, not {self.front_end}")
         if self.cell not in ("none", "rnn", "gru", "lstm"):
             raise UsageError(f"model.cell must be none, rnn, gru or lstm, not {self.cell}")
+
+    @property
+    def is_pretrained(self) -> bool:
+        return self.front_end not in OWN_FRONT_ENDS
 
     def __str__(self) -> str:
         ways = "bidirectional" if self.bidirectional else "one-way"
         encoder = (
             "" if self.cell == "none" else f", {self.layers} {ways} {self.cell.upper()} layers"
         )
-        return f"a CNN on {'log-mels' if self.front_end == 'log-mel' else 'the waveform'}{encoder}"
+        heard = OWN_FRONT_ENDS.get(
+            self.front_end, f"the frozen encoder of {Path(self.front_end).name}"
+        )
+        return f"a CNN on {heard}{encoder}"
 
 
 @dataclass(frozen=True)
@@ -111,6 +119,7 @@ class AugmentConfig:
         pauses: Share of batches whose clips get silence at both ends.
         wordless: Share of clips replaced by noise or silence, with no words.
         telephone: Share of clips sent through a telephone line.
+        copies: With a pretrained front end, augmented copies of each clip that are cached.
     """
 
     stretch: float = 0.1
@@ -124,11 +133,12 @@ class AugmentConfig:
     pauses: float = 0.08
     wordless: float = 0.02
     telephone: float = 0.0
+    copies: int = 1
 
     def __post_init__(self) -> None:
         _require(self, "augment.", 0, 0.5, "stretch", "warp", "wordless")
         _require(self, "augment.", 0, 1, "noise", "rooms", "pauses", "telephone")
-        _require(self, "augment.", 0, 10, "band_masks", "time_masks")
+        _require(self, "augment.", 0, 10, "band_masks", "time_masks", "copies")
 
 
 @dataclass(frozen=True)

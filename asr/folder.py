@@ -9,8 +9,9 @@ from asr import paths
 from asr.config import ModelConfig, SearchWeights
 from asr.errors import InputError, UsageError
 from asr.files import read_lines, write_text
+from asr.pretrained import Pretrained
 
-FORMAT = 1
+FORMAT = 2  # which adds `pretrained`; a folder without one is still written as format 1
 
 CONFIG = "config.json"
 WEIGHTS = "weights.safetensors"
@@ -32,12 +33,13 @@ class ModelFolder:
     network: ModelConfig
     heads: Heads
     search: SearchWeights
+    pretrained: Pretrained | None = None
 
     @classmethod
     def open(cls, path: str | Path | None) -> "ModelFolder":
-        """Reads the config of a model folder, of a run's folder, or of the bundled model."""
-        if path is None or (str(path) == "bundled" and not os.path.exists(path)):
-            path = paths.BUNDLED_MODEL
+        """Reads the config of a model folder, of a run's folder, or of a model that we ship."""
+        if path is None or (str(path) in paths.SHIPPED_MODELS and not os.path.exists(path)):
+            path = paths.SHIPPED_MODELS[str(path or "bundled")]
         path = Path(os.path.expanduser(path))
         if not (path / CONFIG).is_file() and (path / "model" / CONFIG).is_file():
             path /= "model"
@@ -55,17 +57,18 @@ class ModelFolder:
                 ModelConfig(**stored["network"]),
                 {name: tuple(units) for name, units in stored["heads"].items()},
                 SearchWeights(**stored["search"]),
+                Pretrained(**stored["pretrained"]) if "pretrained" in stored else None,
             )
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path / CONFIG}: not a model's config ({error!r})") from None
 
     @property
-    def is_bundled(self) -> bool:
-        return self.path.resolve() == paths.BUNDLED_MODEL
+    def is_shipped(self) -> bool:
+        return self.path.resolve() in paths.SHIPPED_MODELS.values()
 
     @property
     def name(self) -> str:
-        return "bundled" if self.is_bundled else str(self.path)
+        return self.path.resolve().name if self.is_shipped else str(self.path)
 
     @property
     def search_head(self) -> str:
@@ -73,12 +76,16 @@ class ModelFolder:
         return "phones" if "phones" in self.heads else "letters"
 
     def has(self, name: str) -> bool:
-        return (self.path / name).is_file()
+        return self._place(name).is_file()
 
     def file(self, name: str) -> Path:
         if not self.has(name):
             raise InputError(f"{self.path}: the model folder has no {name}")
-        return self.path / name
+        return self._place(name)
+
+    def _place(self, name: str) -> Path:
+        shared = name == LANGUAGE_MODEL and self.is_shipped  # our models have one between them
+        return (paths.BUNDLED_MODEL if shared else self.path) / name
 
     def character_model(self) -> Path:
         if not self.has(CHARACTER_MODEL):
@@ -86,8 +93,8 @@ class ModelFolder:
         return self.path / CHARACTER_MODEL
 
     def require_writable(self) -> None:
-        if self.is_bundled:
-            raise UsageError("the bundled model is never changed: name another folder")
+        if self.is_shipped:
+            raise UsageError(f"the {self.name} model is never changed: name another folder")
 
     def card(self) -> str:
         return "\n".join(read_lines(self.path / CARD)) if self.has(CARD) else "# Model card"
@@ -102,6 +109,6 @@ class ModelFolder:
 
     def write_config(self) -> None:
         self.require_writable()
-        stored = {"format": FORMAT} | asdict(self)
-        del stored["path"]
+        stored = {"format": FORMAT if self.pretrained else 1} | asdict(self)
+        stored = {key: value for key, value in stored.items() if key != "path" and value}
         write_text(self.path / CONFIG, json.dumps(stored, indent=1, ensure_ascii=False) + "\n")

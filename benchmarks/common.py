@@ -53,8 +53,9 @@ class Setup:
     def wer(self, hypotheses: Iterable[str]) -> float:
         return self.score(hypotheses).counts.wer
 
-    def transcribe_command(self, *files: str | Path) -> list[str | Path]:
-        options: list[str | Path] = ["--model", self.folder.path, "--threads", str(self.threads)]
+    def transcribe_command(self, *files: str | Path, model: str | None = None) -> list[str | Path]:
+        options: list[str | Path] = ["--model", model or self.folder.path]
+        options += ["--threads", str(self.threads)]
         return ["-m", "asr", "transcribe", *options, *files]
 
 

@@ -12,7 +12,7 @@ from asr.config import SAMPLE_RATE
 from benchmarks.common import Setup, run_python
 
 PEER = Path(__file__).with_name("peer.py")
-PEERS = ("asr", "faster-whisper tiny int8", "wav2vec2-base-960h", "PocketSphinx")
+PEERS = ("asr", "asr-accurate", "faster-whisper tiny int8", "wav2vec2-base-960h", "PocketSphinx")
 
 
 def startup(setup: Setup) -> None:
@@ -44,7 +44,8 @@ def length(setup: Setup) -> None:
         print(f"{command[2]:11}{minutes:4} minutes: {run.seconds:6.1f} s, {run.megabytes:.0f} MB")
     found = [word["confidence"] > 0 for word in json.loads(run.lines[0])["words"]]
     print(f"alignment found {np.mean(found):.1%} of {len(found):,} words")
-    print(f"10x the audio takes {seconds[180] / seconds[18]:.1f}x the time (target: 11x, 500 MB)")
+    ratio, megabytes = seconds[180] / seconds[18], 700 if setup.folder.pretrained else 500
+    print(f"10x the audio takes {ratio:.1f}x the time (target: 11x, {megabytes} MB)")
 
 
 def peers(setup: Setup) -> None:
@@ -54,24 +55,26 @@ def peers(setup: Setup) -> None:
     whisper = setup.scratch / "whisper"
     converter = TransformersConverter("openai/whisper-tiny", copy_files=["tokenizer.json"])
     converter.convert(str(whisper), quantization="int8")
-    models = (str(setup.folder.path), str(whisper), "facebook/wav2vec2-base-960h", "")
+    models = (str(setup.folder.path), "accurate", str(whisper), "facebook/wav2vec2-base-960h", "")
     files = [clip.path for clip in setup.clips]
-    run_python(*setup.transcribe_command(files[0]))  # compiles, if it must
+    for model in models[:2]:  # compiles and converts, if it must
+        run_python(*setup.transcribe_command(files[0], model=model))
 
     print(f"{'':26}{'WER':>7}{'once loaded':>13}{'whole process':>15}{'memory':>10}")
     speeds = []
     for name, model in zip(PEERS, models, strict=True):
         run = run_python(PEER, name, model, str(setup.threads), *files)
         result = json.loads(run.lines[-1])
-        if name == "asr":  # as users run it
-            run = run_python(*setup.transcribe_command(*files))
+        if name.startswith("asr"):  # as users run it
+            run = run_python(*setup.transcribe_command(*files, model=model))
         speeds.append(np.array([setup.seconds / result["seconds"], setup.seconds / run.seconds]))
         print(
             f"{name:26}{setup.wer(result['texts']):7.1%}{speeds[-1][0]:12.1f}x"
             f"{speeds[-1][1]:14.1f}x{run.megabytes:7.0f} MB",
             flush=True,
         )
-    loaded, whole = speeds[0] / speeds[1]
-    print(
-        f"{loaded:.1f}x faster-whisper once loaded (target: 15x), {whole:.1f}x whole (target: 10x)"
-    )
+    for name, speed, target in zip(PEERS, speeds, (10, 5), strict=False):
+        loaded, whole = speed / speeds[2]
+        print(
+            f"{name}: {loaded:.1f}x faster-whisper loaded, {whole:.1f}x whole (target: {target}x)"
+        )

@@ -46,7 +46,7 @@ def step(setup: Setup) -> None:
     clips = list(islice(cycle(clips), max(len(clips), 400)))  # enough to fill the batches
     modules = {name: CTCModule(config, heads, RunState()) for name in ("ours", "packed")}
     features = modules["ours"].network.features
-    data = SpeechData(Splits(clips, clips), heads, features, config, RunState())
+    data = SpeechData(Splits(clips, clips), setup.folder, features, config, RunState())
     for block in modules["packed"].network.encoder:
         block.recurrent = PackedBiLSTM(config.model.width, config.model.hidden)
     modules["packed"].optimiser = type(modules["ours"].optimiser)(

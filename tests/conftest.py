@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 import asr
-from asr import pictures
+from asr import figures as plotting
 from asr.cli.main import main
 from asr.corpora.load import load_corpus
 
@@ -33,6 +33,13 @@ class Result:
             assert str(cause) in self.errors[0]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache_of_their_own(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ASR_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
 
@@ -52,13 +59,13 @@ def exporting():
 @pytest.fixture
 def figures(monkeypatch):
     """Each matplotlib figure that is saved, by the name of its file."""
-    saved, original = {}, pictures.save_figure
+    saved, original = {}, plotting.save_figure
 
     def save(figure, path):
         saved[path.name] = figure
         original(figure, path)
 
-    monkeypatch.setattr(pictures, "save_figure", save)
+    monkeypatch.setattr(plotting, "save_figure", save)
     return saved
 
 

@@ -11,7 +11,7 @@ PAGES = [
     ROOT / "README.md",
     ROOT / "CHANGELOG.md",
     ROOT / "data/README.md",
-    ROOT / "asr/bundled/README.md",
+    *sorted(ROOT.glob("asr/*/README.md")),
     *sorted(ROOT.glob("docs/*.md")),
 ]
 

@@ -11,7 +11,7 @@ from test_ngram import make_sentences
 
 from asr.folder import LANGUAGE_MODEL, ModelFolder
 from asr.lm.build import from_text
-from asr.lm.mix import mix
+from asr.lm.mix import Mixture
 from asr.lm.ngram import advance, start_state
 from asr.lm.store import LanguageModel
 from asr.model.store import load_network
@@ -32,8 +32,9 @@ def test_a_mixture_sums_to_one_and_leans_to_the_validation_text(seed, first, sec
         for shift in (0, 20)
     ]
     general, own = from_text(texts[0], "a", "xx", first), from_text(texts[1], "b", "xx", second)
-    mixed = mix(general, own, texts[like_own][:10])
-    share = int(re.search(r"mixed with (\d+)%", mixed.description)[1]) / 100
+    mixture = Mixture([general, own])
+    _, share = shares = mixture.best_shares([texts[like_own][:10]])
+    mixed = mixture.merge(shares)
     assert (share > 0.5) == like_own
     for *history, word in (text.split() for text in (*texts[0][:3], *texts[1][:3])):
         by_mixed, by_general, by_own = (distribution(lm, history) for lm in (mixed, general, own))
@@ -41,6 +42,21 @@ def test_a_mixture_sums_to_one_and_leans_to_the_validation_text(seed, first, sec
         if first == second:  # then the n-gram is in one of the two, and its probability is exact
             expected = (1 - share) * by_general.get(word, 0) + share * by_own.get(word, 0)
             assert by_mixed[word] == pytest.approx(expected, rel=0.02)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 99), st.integers(2, 4), st.floats(0.1, 0.9))
+def test_a_pruned_mixture_fits_its_size_and_still_sums_to_one(seed, order, kept):
+    texts = [
+        [" ".join(f"w{w + n}" for w in s) for s in make_sentences(seed + n, 60)] for n in range(3)
+    ]
+    mixture = Mixture([from_text(text, "a", "xx", order) for text in texts])
+    whole, least = (mixture.merge([3, 2, 1], size) for size in (np.inf, 0))
+    size = least.size + kept * (whole.size - least.size)
+    pruned = mixture.merge([3, 2, 1], size)
+    assert least.size < pruned.size <= size
+    for text in texts[0][:5]:
+        assert sum(distribution(pruned, text.split()[:-1]).values()) == pytest.approx(1, abs=0.02)
 
 
 def test_fine_tuning_learns_a_new_word_and_keeps_the_old_ones(cli, tmp_path):
@@ -55,7 +71,7 @@ def test_fine_tuning_learns_a_new_word_and_keeps_the_old_ones(cli, tmp_path):
     assert json.loads(cli("evaluate", "examples", "--model", "run", "--json").out)["wer"] < 0.4
     assert "from the model `bundled`" in (tmp_path / "run/model/README.md").read_text()
     lm = LanguageModel.load(tmp_path / "run/model" / LANGUAGE_MODEL)
-    assert "mixed with 35%" in lm.description
+    assert "; 35% Kneser-Ney" in lm.description
     assert ModelFolder.open("run").search == ModelFolder.open(None).search
     assert lm.words == [
         *LanguageModel.load(ModelFolder.open(None).file(LANGUAGE_MODEL)).words,

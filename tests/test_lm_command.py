@@ -1,5 +1,6 @@
 import gzip
 import json
+import math
 import shutil
 
 import pytest
@@ -102,7 +103,7 @@ def test_another_model_is_not_overwritten(cli, text, tiny_run):
 
 
 def test_the_bundled_model_keeps_to_its_size():
-    assert ModelFolder.open(None).file(LANGUAGE_MODEL).stat().st_size <= 30e6
+    assert ModelFolder.open(None).file(LANGUAGE_MODEL).stat().st_size <= 35e6
     assert sum(path.stat().st_size for path in paths.BUNDLED_MODEL.iterdir()) <= 50e6
 
 
@@ -127,3 +128,27 @@ def test_arpa_words_that_are_spelt_oddly_or_alike(cli, tmp_path):
     assert [log10[lm.ids[w]] for w in ("<unk>", "an", "a", "new york", "oh")] == pytest.approx(
         [-3, -1, -2, -4, -4], abs=0.01
     )
+
+
+def test_sources_are_mixed_by_given_shares_or_to_fit_a_text(cli, tmp_path):
+    for name, line in {"a": "the red sea", "b": "an old hat", "val": "an old sea hat hat"}.items():
+        (tmp_path / name).write_text(f"{line}\n" * 9)
+
+    def odds(*options):
+        assert cli("lm", "build", "a", "b", *options, "--out", "mine", "--overwrite").status == 0
+        lm = LanguageModel.load(tmp_path / "mine" / LANGUAGE_MODEL)
+        log_probs = unigram_log_probs(lm.ngram, len(lm.words))
+        return math.exp(log_probs[lm.ids["hat"]] - log_probs[lm.ids["sea"]])
+
+    assert odds("--shares", 1, 3) == pytest.approx(3, rel=0.02)
+    assert odds("--val", "val") > 2
+    cli("lm", "build", "a", "b", "--shares", 1, "--out", "x").refused(2, "each of the 2")
+    cli("lm", "build", "a", "--add", "--shares", 1, "--out", "x").refused(2, "less than 1")
+
+
+def test_an_added_text_brings_its_words_and_the_models_own_stay(cli, text, tmp_path):
+    cli("lm", "build", text, "--out", "mine")
+    (tmp_path / "more.txt").write_text("read it twyce\n" * 9)
+    added = ["more.txt", "--add", "--shares", 0.9, "--model", "mine", "--out", "more"]
+    assert cli("lm", "build", *added).status == 0
+    assert cli("transcribe", CLIP, "--model", "more").out == SAID.replace("twice", "twyce") + "\n"

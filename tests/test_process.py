@@ -136,3 +136,8 @@ def test_torch_takes_one_core_a_thread_and_metal_one_thread_at_a_time(device, mo
         torch.set_num_threads(usual)
     assert {cores for _, cores in seen} == {1}
     assert (max(at_once for at_once, _ in seen) > 1) == (most > 1)
+
+
+def test_the_benchmark_script_runs():
+    done = run(sys.executable, PACKAGE.parent / "scripts/benchmark.py", "confidence", "--clips", 1)
+    assert b"confidence 0.8 to 1.0" in done.stdout, done.stderr

@@ -105,6 +105,14 @@ def test_two_devices(run, alone, tmp_path):
     assert_same_run(tmp_path / "run", alone)
 
 
+def test_two_devices_with_a_pretrained_front_end(run, tmp_path):
+    options = [*ASR, *run, "--model.front-end", "whisper-tiny", "--out"]
+    cache = {"ASR_CACHE_DIR": str(tmp_path)}
+    finish(start([*options, tmp_path / "run", "--devices", 2], **cache))
+    finish(start([*options, tmp_path / "alone", "--optim.accumulate", 2], **cache))
+    assert_same_run(tmp_path / "run", Checkpoint.load(tmp_path / "alone/last.ckpt"))
+
+
 def test_two_torchrun_nodes(run, alone, tmp_path):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nnodes", 2, "--nproc-per-node", 1]
     torchrun += ["--master-addr", "127.0.0.1", "--master-port", free_port()]

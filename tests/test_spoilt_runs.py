@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -57,7 +58,10 @@ def in_step(monkeypatch, nth, action):
 
 def test_a_blank_row_is_left_out_and_a_wordless_clip_is_declared(cli, tmp_path):
     quiet = write_media(tmp_path / "quiet.wav", silence(1))
-    blanks = [(EXAMPLES[n].path, text) for n, text in enumerate(["", " - ", "<unk>"])]
+    blanks = [
+        (EXAMPLES[n].path, text)
+        for n, text in enumerate(["", " - ", "<unk>", "[speech over music]"])
+    ]
     manifest = write_manifest(tmp_path / "m.jsonl", [*blanks, (CLIP, SAID), (quiet, "[Silence]")])
     result = cli("train", *MICRO, "--train", manifest, "--max-steps", 1, "--out", "run")
     assert "Train: 2 clips" in result.err
@@ -193,8 +197,34 @@ def test_resuming_with_no_language_model_removes_it(cli):
     assert "greedy search" in cli("transcribe", CLIP, "--model", "run").err
 
 
-def test_weights_that_diverge_in_the_last_step_are_one_line(cli):
-    cli("train", *MICRO, "--optim.lr", 1e30, "--max-steps", 1).refused(1, "diverged", "--optim.lr")
+def test_weights_that_diverge_in_the_last_step_are_one_line_and_are_not_saved(cli):
+    options = ["--optim.lr", 1e30, "--max-steps", 1, "--out", "run"]
+    cli("train", *MICRO, *options).refused(1, "diverged", "--optim.lr")
+    assert cli("train", "--resume", "--out", "run", "--optim.lr", 1e-3).status == 0
+
+
+def test_a_small_corpus_resumes_after_a_transcript_is_corrected(cli, tmp_path):
+    manifest = write_manifest(tmp_path / "m.jsonl", example_rows())
+    cli("train", *MICRO, "--train", manifest, "--max-steps", 1, "--out", "run")
+    manifest.write_text(manifest.read_text().replace("twice", "again"))
+    assert "Train: 8 clips" in cli("train", "--resume", "--out", "run", "--max-steps", 2).err
+
+
+def test_a_search_that_is_tuned_during_the_run_stays(cli, monkeypatch):
+    def tune():
+        folder = ModelFolder.open("run")
+        replace(folder, search=replace(folder.search, lm_weight=9.0)).write_config()
+
+    in_step(monkeypatch, 1, tune)
+    cli("train", *MICRO, "--max-steps", 2, "--out", "run")
+    assert ModelFolder.open("run").search.lm_weight == 9
+
+
+def test_a_runs_folder_gives_its_language_model_to_another_run(cli):
+    Path("text.txt").write_text(SAID)
+    cli("train", *MICRO, "--lm", "text.txt", "--max-steps", 1, "--out", "old")
+    cli("train", *MICRO, "--lm", "old", "--max-steps", 1, "--out", "new")
+    assert "8 words (text.txt)" in Path("new/model/README.md").read_text()
 
 
 def test_a_failed_export_keeps_the_weights_and_no_stale_graph(

@@ -37,6 +37,12 @@ from asr.text.units import frames_needed
         ("10km, 1 kg, 30 mph", "ten kilometers one kilogram thirty miles per hour"),
         ("555-1234", "five five five one two three four"),
         ("(212) 555-0100", "two one two five five five zero one zero zero"),
+        ("250-1250, 10 000", "two hundred fifty to twelve fifty ten thousand"),
+        (
+            "1.5-2.5, 10%-20%, 9:00-5:00",
+            "one point five to two point five ten to twenty percent nine to five",
+        ),
+        ("at 5 Ms. Ash took 5 ms", "at five ms ash took five milliseconds"),
         ("5-10, $5-10, .5", "five to ten five to ten dollars point five"),
     ],
 )

@@ -22,7 +22,7 @@ from asr.folder import ModelFolder
 from asr.text.normalise import normalise
 from asr.text.sentences import find_texts, read_passages
 from asr.training.optimiser import MuonAdamW
-from asr.training.schedule import rate_share
+from asr.training.schedule import lr_multiplier
 from asr.training.trainer import Launch, lightning_quiet, make_trainer
 
 STREAMS = 64  # places in the text that are read side by side
@@ -48,7 +48,7 @@ class CharacterModule(pl.LightningModule):
     def training_step(self, ids: Tensor) -> Tensor:
         warmup, decay = min(OPTIM.warmup_steps, self.steps // 4), round(OPTIM.decay * self.steps)
         for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = OPTIM.lr * rate_share(
+            group["lr"] = OPTIM.lr * lr_multiplier(
                 self.global_step, warmup, self.steps - decay, self.steps
             )
         logits, (hidden, cell) = self.model(ids[:, :-1], self.state)

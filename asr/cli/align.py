@@ -14,7 +14,7 @@ from asr.errors import InputError, UsageError
 from asr.folder import ModelFolder
 from asr.media import STDIN
 from asr.output.formats import json_line, render
-from asr.text.cues import spoken_lines
+from asr.text.subtitle_text import spoken_lines
 
 LEAST_MATCHED = 0.25  # share of the text's words, below which the pair is taken for a mistake
 

@@ -81,7 +81,7 @@ def _sample(args: argparse.Namespace) -> int:
     print(text)
     if args.picture:
         from asr.charlm.picture import draw_cell
-        from asr.pictures import save_figure
+        from asr.figures import save_figure
 
         save_figure(draw_cell(model, text, args.cell), args.picture)
     return 0

@@ -27,13 +27,15 @@ def run(arguments: list[str]) -> int:
     folder = ModelFolder.open(args.model)
     if not 1 <= args.layer <= folder.network.layers:
         raise UsageError(f"--layer must be from 1 to {folder.network.layers}, not {args.layer}")
-    wave = audio.audible(audio.read(args.audio, 0.0, LONGEST + 1, args.track or folder.language))
+    wave = audio.boost_quiet(
+        audio.read(args.audio, 0.0, LONGEST + 1, args.track or folder.language)
+    )
     if not SHORTEST <= len(wave) / SAMPLE_RATE <= LONGEST:
         raise InputError(f"{args.audio}: a picture holds a clip of {SHORTEST} to {LONGEST} s")
     log.info("Model: %s", folder.name)
 
+    from asr.figures import save_figure
     from asr.inspection.clip import draw_clip  # torch is slow to load, so mistakes come first
-    from asr.pictures import save_figure
 
     save_figure(draw_clip(folder, wave, args.layer), args.out)
     print(args.out)

@@ -32,12 +32,15 @@ def insistent() -> Iterator[None]:
         if not pressed:
             pressed = True
             _thread.start_new_thread(repeat, ())
-        if not isinstance(sys.exception(), KeyboardInterrupt | GeneratorExit):  # cleaning up
+        if not isinstance(sys.exception(), KeyboardInterrupt | GeneratorExit | SystemExit):
             raise KeyboardInterrupt
 
     signal.signal(signal.SIGINT, interrupt)
     try:
         yield
+    except SystemExit:  # which is what Lightning makes of it
+        if not pressed:
+            raise
     finally:
         signal.signal(signal.SIGINT, usual)
     if pressed:

@@ -11,6 +11,9 @@ from asr.evaluation.tuning import tune_folder
 from asr.folder import LANGUAGE_MODEL, ModelFolder
 from asr.lm import build
 from asr.lm.install import install, target_folder
+from asr.lm.store import LanguageModel
+
+ADDED_SHARE = 0.3  # of a text that is added to a model's own, which then loses little elsewhere
 
 
 def run(arguments: list[str]) -> int:
@@ -30,12 +33,20 @@ def _add_build(parser: Parser) -> None:
     add("--max-mb", type=float, metavar="N", help=f"prune to this size; default: {build.MAX_MB:g}")
     parser.add_number("--order", build.ORDER)
     parser.add_number("--vocabulary", build.VOCABULARY, "the commonest words are kept")
+    add("--add", action="store_true", help="mix the text into the model's own language model")
+    mixing = parser.add_mutually_exclusive_group().add_argument
+    mixing(
+        "--shares", nargs="+", type=float, metavar="X", help="mix a model of each TEXT like this"
+    )
+    mixing(
+        "--val", nargs="+", type=Path, metavar="FILE", help="or choose shares to fit these texts"
+    )
     parser.set_defaults(run=_build)
 
 
 def _add_tune(parser: Parser) -> None:
-    """Choose the beam search's weights on a validation corpus, and save them in the model."""
-    parser.add_argument("corpus", metavar="CORPUS", help=CORPUS_HELP)
+    """Choose the beam search's weights on validation clips, and save them in the model."""
+    parser.add_argument("corpus", nargs="+", metavar="CORPUS", help=CORPUS_HELP)
     parser.add_argument("--model", type=Path, required=True, metavar="DIR")
     add_data_dir(parser)
     add_threads(parser)
@@ -45,9 +56,18 @@ def _add_tune(parser: Parser) -> None:
 def _build(args: argparse.Namespace) -> int:
     source = ModelFolder.open(args.model)
     out = target_folder(source, args.out, LANGUAGE_MODEL, args.overwrite)
-    lm = build.build(
-        args.text, source.language, order=args.order, vocabulary=args.vocabulary, max_mb=args.max_mb
-    )
+    size = {"order": args.order, "vocabulary": args.vocabulary, "max_mb": args.max_mb}
+    if args.add or args.shares or args.val:
+        lm = build.build_mixture(
+            [[path] for path in args.text] if args.shares or args.val else [args.text],
+            source.language,
+            base=LanguageModel.load(source.file(LANGUAGE_MODEL)) if args.add else None,
+            shares=args.shares or ([] if args.val else [ADDED_SHARE]),
+            validation=args.val or [],
+            **size,
+        )
+    else:
+        lm = build.build(args.text, source.language, **size)
     install(lm, source, out)
     megabytes = out.file(LANGUAGE_MODEL).stat().st_size / 1e6
     print(f"{out.path}: {lm.description}; {len(lm.ngram.entries):,} n-grams, {megabytes:.2f} MB")
@@ -57,8 +77,10 @@ def _build(args: argparse.Namespace) -> int:
 def _tune(args: argparse.Namespace) -> int:
     folder = ModelFolder.open(args.model)
     folder.require_writable()
-    utterances = load_corpus(args.corpus, Path(args.data_dir))
-    tuned = tune_folder(folder, utterances, Path(args.corpus).name, args.threads)
+    utterances = [clip for name in args.corpus for clip in load_corpus(name, Path(args.data_dir))]
+    tuned = tune_folder(
+        folder, utterances, ", ".join(Path(name).name for name in args.corpus), args.threads
+    )
     print(f"WER {tuned.wer_before:.1%} -> {tuned.wer:.1%} on {tuned.clips:,} clips")
     weights = asdict(tuned.weights)
     if tuned.wer_rescored is None:

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import sys
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import takewhile
@@ -33,11 +34,11 @@ class Parser(argparse.ArgumentParser):
         self.add_argument(flag, action="append", default=[], metavar=metavar, help=about)
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        self.refuse_repeats(args)
+        self.refuse_repeats(sys.argv[1:] if args is None else args)
         return super().parse_known_args(args, namespace)
 
     def parse_known_intermixed_args(self, args: Any = None, namespace: Any = None) -> Any:
-        self.refuse_repeats(args)
+        self.refuse_repeats(sys.argv[1:] if args is None else args)
         return super().parse_known_intermixed_args(args, namespace)
 
     def refuse_repeats(self, arguments: Sequence[str]) -> None:
@@ -79,7 +80,9 @@ def add_data_dir(parser: Parser) -> None:
 
 
 def add_model(parser: Parser) -> None:
-    parser.add_argument("--model", type=Path, metavar="DIR", help="default: the bundled model")
+    parser.add_argument(
+        "--model", type=Path, metavar="DIR", help="a folder, bundled (default) or accurate"
+    )
 
 
 def add_copy(parser: Parser, replaced: str) -> None:

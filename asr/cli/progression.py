@@ -26,10 +26,10 @@ def run(arguments: list[str]) -> int:
     flags = [f"--{key.replace('_', '-')}={value}" for key, value in vars(args).items() if value]
     config, _, _ = train_options.parse([f"--config={paths.CONFIGS}/progression.yaml", *flags], None)
 
+    from asr.figures import save_figure
     from asr.inspection.gradients import draw_gradients, gradient_sizes, stretches
     from asr.inspection.progression import draw_progression, table, train_all
     from asr.model.store import load_network
-    from asr.pictures import save_figure
 
     waves = list(islice(stretches(load_corpus(args.val, Path(args.data_dir))), GRADIENT_CLIPS))
     if not waves:

@@ -12,10 +12,18 @@ from jsonargparse import ArgumentParser
 
 from asr import paths
 from asr.cli.options import CORPUS_HELP, refuse_repeats
-from asr.config import AugmentConfig, DataConfig, ModelConfig, OptimConfig, TrainConfig
+from asr.config import (
+    OWN_FRONT_ENDS,
+    AugmentConfig,
+    DataConfig,
+    ModelConfig,
+    OptimConfig,
+    TrainConfig,
+)
 from asr.errors import InputError, UsageError
 from asr.files import read_lines
 from asr.folder import ModelFolder
+from asr.pretrained import PUBLISHED
 from asr.training.run_folder import CONFIG_FORMAT, RunFolder
 
 DEFAULT_CONFIG = "laptop"
@@ -29,7 +37,7 @@ LISTS = ("train", "val", "loggers")
 FLAGS = {
     "train": ("CORPUS", CORPUS_HELP),
     "val": ("CORPUS", "by default a part of --train is held out"),
-    "init": ("MODEL", "fine-tune a model folder, or: bundled"),
+    "init": ("MODEL", "fine-tune a model folder, bundled or accurate"),
     "retain": ("SHARE", "of the --init model that the result keeps; 0 lets it forget other speech"),
     "language": ("CODE", "only en, the default, gets phones and spelt-out numbers"),
     "lm": ("bundled|none|FILE", "the language model to attach and tune"),
@@ -76,7 +84,11 @@ def parse(arguments: list[str], description: str | None) -> tuple[TrainConfig, R
         folder = RunFolder.latest() if args.resume else RunFolder.fresh()
     if args.resume:
         folder.require_run()
-    usual = str(folder.config) if args.resume else "finetune" if args.init else DEFAULT_CONFIG
+    usual = DEFAULT_CONFIG
+    if args.resume or args.init:
+        usual = str(folder.config) if args.resume else "finetune"
+    elif flags.get("model.front_end", "log-mel") not in OWN_FRONT_ENDS:
+        usual = "pretrained"
     settings = _read(parser, _find(args.config or usual))
 
     # A config's validation corpus belongs to its training corpus, and its two budgets together.
@@ -189,7 +201,7 @@ def _fitted_to(base: ModelFolder, settings: dict[str, Any]) -> dict[str, Any]:
     return (
         inherited
         | settings
-        | {"init": base.name if base.is_bundled else os.path.abspath(base.path)}
+        | {"init": base.name if base.is_shipped else os.path.abspath(base.path)}
     )
 
 
@@ -207,6 +219,8 @@ def _config(settings: dict[str, Any]) -> TrainConfig:
     values["train"], values["val"] = _anchored(values["train"]), _anchored(values["val"])
     if values["lm"] not in ("bundled", "none"):
         values["lm"] = os.path.abspath(values["lm"])
+    if (front_end := values["model"]["front_end"]) not in (*OWN_FRONT_ENDS, *PUBLISHED):
+        values["model"]["front_end"] = _anchored([front_end])[0]
     values["data_dir"] = values["data_dir"] and os.path.abspath(values["data_dir"])
     for key in ("noise_folder", "rooms_folder"):
         values["augment"][key] = values["augment"][key] and os.path.abspath(values["augment"][key])

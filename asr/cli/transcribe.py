@@ -7,10 +7,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from threading import Event
 
 from tqdm import tqdm
 
-from asr.audio import Samples, read_live
+from asr.audio import read_live
 from asr.cli.batch import Input, find_inputs, output_names, transcribe_all
 from asr.cli.options import (
     Parser,
@@ -102,19 +103,18 @@ def run(arguments: list[str]) -> int:
 
 def _live(recognizer: Recognizer, format: str, track: TrackChoice) -> int:
     """Prints each phrase as it ends. Ctrl-C ends the audio, so the last words are not lost."""
-    stream = recognizer.live_stream()
+    stream, stop = recognizer.live_stream(), Event()
 
-    def until_interrupted() -> Iterator[Samples]:
-        try:
-            yield from read_live(track)
-        except KeyboardInterrupt:
-            signal.signal(signal.SIGINT, signal.default_int_handler)  # a second one stops at once
+    def interrupt(*_: object) -> None:
+        stop.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a second one stops at once
 
     def spoken() -> Iterator[Segment]:
-        for block in until_interrupted():
+        for block in read_live(track, stop):
             yield from stream.feed(block)
         yield from stream.finish()
 
+    signal.signal(signal.SIGINT, interrupt)
     segments = spoken()
     if format == "json":
         _print(render(Transcript(tuple(segments), stream.seconds), STDIN, format))
@@ -122,7 +122,7 @@ def _live(recognizer: Recognizer, format: str, track: TrackChoice) -> int:
         lines = (f"{segment.text}\n" for segment in segments)
         for text in lines if format == "txt" else SUBTITLES[format](segments):
             _print(text)
-    return 0
+    return 128 + signal.SIGINT if stop.is_set() else 0
 
 
 def _one_cell(path: str) -> str:

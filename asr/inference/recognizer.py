@@ -16,7 +16,7 @@ from asr.errors import UsageError
 from asr.folder import GRAPH, LANGUAGE_MODEL, ModelFolder
 from asr.inference.engines import ENGINES
 from asr.inference.stream import Stream
-from asr.inference.windows import FOR_FILES, LIVE, WindowedNetwork
+from asr.inference.windows import FOR_FILES, FOR_PRETRAINED, LIVE, WindowedNetwork
 from asr.parallel import Workers, usable_cores
 from asr.text.normalise import is_english, normalise
 from asr.text.slurs import SLURS
@@ -32,7 +32,7 @@ class Recognizer:
     """Loads a model once, and then transcribes any number of recordings, from any thread.
 
     Args:
-        model: A model folder. By default the bundled model.
+        model: A model folder, "bundled" (the default) or "accurate".
         decoder: "beam" or "greedy". By default beam, if the model has a language model.
         engine: "onnx" or "torch". By default onnx.
         threads: How many cores to use. By default all.
@@ -105,7 +105,8 @@ class Recognizer:
 
     def network(self, head: str, *, live: bool = False) -> WindowedNetwork:
         """Live, windows are short and no work waits, so that each phrase comes soon."""
-        windows, workers = (LIVE, Workers(1)) if live else (FOR_FILES, self.workers)
+        for_files = FOR_PRETRAINED if self.folder.pretrained else FOR_FILES
+        windows, workers = (LIVE, Workers(1)) if live else (for_files, self.workers)
         return WindowedNetwork(lambda wave: self.engine(wave, head), windows, workers)
 
     def with_hotwords(self, hotwords: Sequence[str]) -> "Recognizer":

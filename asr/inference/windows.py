@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asr.audio import Samples, audible
+from asr.audio import Samples, boost_quiet
 from asr.config import FRAME
 from asr.decoding.decoder import LogProbs
 from asr.parallel import Workers
@@ -28,6 +28,7 @@ class Windows:
 
 
 FOR_FILES = Windows(step=750, before=60, after=60)  # 30 s, with 2.4 s on each side
+FOR_PRETRAINED = Windows(step=400, before=40, after=40)  # attention costs the square of the length
 LIVE = Windows(step=40, before=100, after=40)  # 1.6 s, with 4 s before and 1.6 s after
 
 
@@ -52,7 +53,7 @@ class WindowedNetwork:
         while self.samples > FRAME * (end := (self._started + 1) * windows.step + windows.after):
             wave = self._blocks[0] if len(self._blocks) == 1 else np.concatenate(self._blocks)
             start, following = windows.start(self._started), windows.start(self._started + 1)
-            window = audible(wave[: FRAME * (end - start)])
+            window = boost_quiet(wave[: FRAME * (end - start)])
             self._pending.append(self.workers.submit(self._network, window))
             self._blocks = [wave[FRAME * (following - start) :]]
             self._started += 1
@@ -62,7 +63,7 @@ class WindowedNetwork:
     def finish(self) -> list[LogProbs]:
         if not self.samples:
             return []
-        last = self.workers.submit(self._network, audible(np.concatenate(self._blocks)))
+        last = self.workers.submit(self._network, boost_quiet(np.concatenate(self._blocks)))
         pieces = list(map(self._join, self.workers.collect([*self._pending, last], all=True)))
         assert self._overlap is not None
         return [*pieces, self._overlap]

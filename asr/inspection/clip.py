@@ -12,14 +12,14 @@ from torch import Tensor, nn
 from asr.audio import Samples
 from asr.config import FRAME_RATE, HOP, SAMPLE_RATE
 from asr.decoding.decoder import LogProbs
+from asr.figures import BLUE
 from asr.folder import ModelFolder
 from asr.inference.recognizer import Recognizer
 from asr.inspection.gates import unroll
 from asr.model.encoders.recurrent import RecurrentBlock
 from asr.model.frontends import POWER_FLOOR, MelFilterbank
 from asr.model.network import Network
-from asr.model.store import load_network
-from asr.pictures import BLUE
+from asr.model.store import load_encoder, load_network
 from asr.text.units import BLANK, BOUNDARY
 from asr.transcript import Word
 
@@ -35,7 +35,7 @@ class Panel(NamedTuple):
 def draw_clip(folder: ModelFolder, wave: Samples, layer: int) -> Figure:
     """`layer` counts the recurrent layers from 1. Its forward direction is shown."""
     recognizer = Recognizer(folder)
-    panels, log_probs = look_inside(load_network(folder), wave, layer)
+    panels, log_probs = look_inside(load_network(folder), load_encoder(folder)(wave), layer)
     seconds = len(wave) / SAMPLE_RATE
     heights = [1.4] + [1.0] * len(panels) + [1.0, 0.55]
     figure = Figure(figsize=(max(11, 2.4 * seconds), 1.45 * sum(heights)), layout="constrained")
@@ -60,7 +60,7 @@ def draw_clip(folder: ModelFolder, wave: Samples, layer: int) -> Figure:
 def look_inside(
     network: Network, wave: Samples, layer: int
 ) -> tuple[list[Panel], dict[str, LogProbs]]:
-    """Runs the network as it always runs, with hooks that watch what passes."""
+    """Runs the network as it always runs, with hooks that watch. `wave` may be features."""
     panels: list[Panel] = []
 
     def after_cnn(_: nn.Module, __: Any, output: tuple[Tensor, Tensor]) -> None:

@@ -12,8 +12,8 @@ from asr.audio import Samples
 from asr.config import FRAME, FRAME_RATE, SAMPLE_RATE, STRIDE
 from asr.corpora.utterance import Utterance
 from asr.errors import InputError
+from asr.figures import LINES
 from asr.model.network import Network
-from asr.pictures import LINES
 
 FRAMES = 5 * FRAME_RATE  # how far back to look
 NEEDED = (FRAMES + FRAME_RATE) * FRAME  # samples: a second follows the moment

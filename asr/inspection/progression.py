@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from asr.config import ModelConfig, TrainConfig
 from asr.errors import InputError
+from asr.figures import LINES
 from asr.model.network import Network
-from asr.pictures import LINES
 from asr.text.units import ENGLISH_LETTERS, PHONES
 from asr.training.checkpoint import Checkpoint
 from asr.training.run import train
@@ -76,7 +76,8 @@ def train_all(config: TrainConfig, out: Path) -> list[Stage]:
 
 def table(stages: list[Stage]) -> str:
     rows = [
-        "| network | parameters | minutes | steps clipped | validation loss | CER | WER |",
+        "| network | parameters | minutes | steps with gradient clipping "
+        "| validation loss | CER | WER |",
         "| --- | --- | --- | --- | --- | --- | --- |",
     ]
     for stage in stages:

@@ -37,7 +37,7 @@ class Lexicon(NamedTuple):
             np.append(self.units, other.units),
         )
 
-    def without(self, words: list[int]) -> "Lexicon":
+    def without(self, words: list[int] | Ints) -> "Lexicon":
         kept = ~np.isin(self.words, words)
         return Lexicon(self.words[kept], self.lengths[kept], self.units[kept.repeat(self.lengths)])
 

@@ -15,18 +15,19 @@ from asr.errors import InputError, UsageError
 from asr.lexicon.lexicon import Lexicon, make_lexicon
 from asr.lm.arpa import is_arpa, read_arpa, read_counts
 from asr.lm.kneser_ney import estimate
+from asr.lm.mix import Mixture
 from asr.lm.ngram import (
     END,
     INNER_BYTES,
-    LEAF_BYTES,
     MARKERS,
     MAX_WORDS,
     START,
     UNKNOWN,
     Ints,
+    packed_size,
     unigram_log_probs,
 )
-from asr.lm.store import LanguageModel
+from asr.lm.store import LanguageModel, fixed_size
 from asr.text.dictionary import cmudict
 from asr.text.normalise import is_english, normalise
 from asr.text.sentences import find_texts, read_passages
@@ -37,7 +38,6 @@ VOCABULARY = 100_000
 MAX_MB = 30.0
 TEXT_MEMORY = 20  # bytes at the peak of a build, for each word of text and each order
 ARPA_MEMORY = 80  # bytes at the peak of an import, for each n-gram
-HEADER_BYTES = 2048
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +69,60 @@ def build(
     )
 
 
+def build_mixture(
+    sources: Sequence[Sequence[Path]],
+    language: str,
+    *,
+    base: LanguageModel | None = None,
+    shares: Sequence[float] = (),
+    validation: Sequence[Path] = (),
+    order: int = ORDER,
+    vocabulary: int = VOCABULARY,
+    max_mb: float | None = None,
+) -> LanguageModel:
+    """A model of each source, interpolated with each other and with `base`.
+
+    `shares` are the sources', and `base` gets what they leave. Or `validation` texts choose them.
+    By default a mixture with `base` is not pruned, so that all of that stays.
+    """
+    if not validation and (len(shares) != len(sources) or not all(0 < s < np.inf for s in shares)):
+        raise UsageError(f"--shares needs a number above 0 for each of the {len(sources)} texts")
+    if base and sum(shares) >= 1:
+        raise UsageError("with --add, --shares must come to less than 1: the model gets the rest")
+    texts = [_sentences(path, language) for path in validation]
+    limit = max_mb if max_mb is not None else np.inf if base else MAX_MB
+    # Their n-grams overlap, so between them they may take twice the room.
+    each_mb = limit * min(1, 2 / len(sources))
+    models = [
+        build(
+            paths,
+            language,
+            order=order,
+            vocabulary=vocabulary,
+            max_mb=np.inf if is_arpa(find_texts(paths)[0]) else each_mb,
+        )
+        for paths in sources
+    ]
+    mixture = Mixture([base, *models] if base else models)
+    if len(mixture.words) > MAX_WORDS:
+        raise UsageError(f"the texts have over {MAX_WORDS:,} words; lower --vocabulary")
+    if texts:
+        shares = mixture.best_shares(texts)
+    elif base:
+        shares = [1 - sum(shares), *shares]
+    lm = mixture.merge(shares, limit * 1e6)
+    if max_mb is not None and lm.size > max_mb * 1e6:
+        raise UsageError(f"the {len(lm.words):,} words alone take {lm.size / 1e6:.2f} MB")
+    return lm
+
+
+def _sentences(source: Path, language: str) -> list[str]:
+    passages = (passage for file in find_texts([source]) for passage in read_passages(file))
+    if not (sentences := [text for each in passages if (text := normalise(each, language))]):
+        raise InputError(f"{source}: there are no words in it")
+    return sentences
+
+
 def from_text(
     passages: Iterable[str],
     name: str,
@@ -88,7 +142,7 @@ def from_text(
     if not len(tokens):
         raise InputError(f"{name}: there are no words in it")
     phones = _phones(words, language)
-    fixed = HEADER_BYTES + len("\n".join(words).encode()) + sum(each.nbytes for each in phones)
+    fixed = fixed_size(words, phones)
     if (least := fixed + INNER_BYTES * len(words)) > max_mb * 1e6:
         raise UsageError(
             f"the {len(words):,} words alone take {least / 1e6:.2f} MB; "
@@ -104,7 +158,7 @@ def from_text(
 
 def _from_arpa(path: Path, language: str, max_mb: float | None) -> LanguageModel:
     counts = read_counts(path)
-    megabytes = (INNER_BYTES * sum(counts[:-1]) + LEAF_BYTES * counts[-1]) / 1e6
+    megabytes = packed_size(counts) / 1e6
     if max_mb is not None and megabytes > max_mb:
         raise UsageError(f"{path}: an ARPA file is not pruned, and this takes {megabytes:.1f} MB")
     if (needed := ARPA_MEMORY * sum(counts)) > (free := psutil.virtual_memory().available):

@@ -6,9 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from asr.lm.ngram import END, INNER_BYTES, LEAF_BYTES, START, Floats, Ints, Level, NGram, pack
+from asr.lm.ngram import (
+    END,
+    START,
+    Floats,
+    Ints,
+    Level,
+    Mask,
+    NGram,
+    pack,
+    packed_size,
+    prune_to_size,
+)
 
-Mask = NDArray[np.bool_]
 FALLBACK_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)  # for a text too small to estimate them from
 
 
@@ -27,7 +37,7 @@ def estimate(tokens: Ints, words: int, order: int, max_bytes: float = np.inf) ->
     """`tokens` is a run of sentences, each from START to END. Unigrams are never pruned."""
     counted = _count(tokens, words, order)
     discounts = [_discounts(counts) for counts in _adjusted_counts(counted)]
-    if _size([len(grams.word) for grams in counted]) > max_bytes:
+    if packed_size([len(grams.word) for grams in counted]) > max_bytes:
         _prune(counted, discounts, max_bytes)
 
     levels: list[Level] = []
@@ -124,17 +134,8 @@ def _prune(counted: list[Counted], discounts: list[Floats], max_bytes: float) ->
         np.maximum.at(worth[n - 1], counted[n].context, worth[n])
         np.maximum.at(worth[n - 1], counted[n].suffix, worth[n])
 
-    low, high = 1e-6, 1e10
-    for _ in range(24):
-        middle = (low * high) ** 0.5
-        too_big = _size([int(np.count_nonzero(each > middle)) for each in worth]) > max_bytes
-        low, high = (middle, high) if too_big else (low, middle)
-    for grams, each in zip(counted, worth, strict=True):
-        grams.kept = each > high
-
-
-def _size(grams: list[int]) -> int:
-    return INNER_BYTES * sum(grams[:-1]) + LEAF_BYTES * (grams[-1] + 1)
+    for grams, kept in zip(counted, prune_to_size(worth, max_bytes), strict=True):
+        grams.kept = kept
 
 
 def _sums(groups: Ints, values: NDArray[np.number], size: int) -> Floats:

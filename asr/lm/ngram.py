@@ -20,6 +20,7 @@ NONE = -1
 
 Ints = NDArray[np.int32]
 Floats = NDArray[np.float32]
+Mask = NDArray[np.bool_]
 
 
 class Level(NamedTuple):
@@ -39,6 +40,11 @@ class NGram(NamedTuple):
     children: NDArray[np.uint32]  # node n's are children[n] to children[n + 1]
     backoffs: NDArray[np.int16]  # in steps; neither array covers the highest order
 
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return self.entries.nbytes + self.children.nbytes + self.backoffs.nbytes
+
 
 class TrieBuilder:
     """Sorts rows of word ids into levels, one order after another."""
@@ -57,6 +63,21 @@ class TrieBuilder:
         keys, chosen = np.unique(context * MAX_WORDS + rows[:, -1], return_index=True)
         self._keys.append(keys)
         return chosen, context[chosen].astype(np.int32)
+
+
+def packed_size(ngrams: Sequence[int]) -> int:
+    """In bytes, from the number of n-grams of each order."""
+    return INNER_BYTES * sum(ngrams[:-1]) + LEAF_BYTES * (ngrams[-1] + 1)
+
+
+def prune_to_size(worth: Sequence[NDArray[np.floating]], max_bytes: float) -> list[Mask]:
+    """For each order, the n-grams above the lowest threshold at which they fit."""
+    low, high = 1e-20, 1e10
+    for _ in range(26):
+        middle = (low * high) ** 0.5
+        too_big = packed_size([int(np.count_nonzero(each > middle)) for each in worth]) > max_bytes
+        low, high = (middle, high) if too_big else (low, middle)
+    return [each > high for each in worth]
 
 
 def pack(levels: Sequence[Level]) -> NGram:

@@ -18,6 +18,7 @@ from asr.lm.ngram import MARKERS, NGram
 from asr.text.units import PHONES
 
 FORMAT = 1
+HEADER_BYTES = 2048
 _DTYPES = {"U8": np.uint8, "I16": np.int16, "I32": np.int32, "U32": np.uint32}
 
 
@@ -31,6 +32,11 @@ class LanguageModel:
     @cached_property
     def ids(self) -> dict[str, int]:
         return {word: index for index, word in enumerate(self.words)}
+
+    @property
+    def size(self) -> int:
+        """Of its file, in bytes."""
+        return self.ngram.size + fixed_size(self.words, self.phones)
 
     def lexicon(self, units: Sequence[str]) -> Lexicon:
         """Pronunciations for a head of phones, and spellings for one of letters."""
@@ -62,6 +68,11 @@ class LanguageModel:
             )
         except (SafetensorError, KeyError, ValueError):
             raise InputError(f"{path}: damaged, or not a language model") from None
+
+
+def fixed_size(words: list[str], phones: Lexicon) -> int:
+    """The bytes of a file that pruning cannot save."""
+    return HEADER_BYTES + len("\n".join(words).encode()) + sum(each.nbytes for each in phones)
 
 
 def _map(path: Path) -> dict[str, Any]:

@@ -27,7 +27,7 @@ class ConvBlock(nn.Module):
 
 
 class CNN(nn.Module):
-    """Two strided convolutions, then residual blocks.
+    """Strided convolutions (or, at the right rate already, a projection), then residual blocks.
 
     Padding is set to zero before every convolution, so a clip's last frames see the same zeros
     in a batch as they do alone.
@@ -40,6 +40,7 @@ class CNN(nn.Module):
         while stride < FRAME:
             self.strided.append(nn.Conv1d(channels, config.width, 5, stride=2, padding=2))
             channels, stride = config.width, 2 * stride
+        self.project = None if self.strided else nn.Linear(channels, config.width)
         self.blocks = nn.ModuleList(
             ConvBlock(config.width, config.kernel, config.dropout)
             for _ in range(config.conv_blocks)
@@ -51,6 +52,8 @@ class CNN(nn.Module):
             x = F.silu(conv(x * frame_mask(lengths, x.shape[2])[:, None]))
             lengths = (lengths + 1) // 2
         x = x.transpose(1, 2).contiguous()
+        if self.project:
+            x = self.project(x)
         inside = frame_mask(lengths, x.shape[1])[:, :, None]
         for block in self.blocks:
             x = block(x, inside)

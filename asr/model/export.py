@@ -1,4 +1,4 @@
-"""The features and the network as one ONNX graph, from a waveform to log-probabilities."""
+"""ONNX graphs: of a network with its front end, and of a pretrained encoder."""
 
 import copy
 import io
@@ -6,17 +6,22 @@ import logging
 import math
 import tempfile
 import warnings
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
 import onnx
 import torch
+from filelock import FileLock
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
 
-from asr.config import SAMPLE_RATE
-from asr.model.frontends import WINDOW, MelFilterbank, paired_power
+from asr.config import FRAME_RATE, SAMPLE_RATE
+from asr.files import atomic_write
+from asr.model.frontends import WINDOW, PowerSpectrogram, Standardiser, paired_power
 from asr.model.network import Network
+from asr.model.whisper import WhisperEncoder
+from asr.pretrained import Pretrained
 
 
 class ConvSpectrogram(nn.Module):
@@ -35,7 +40,7 @@ class ConvSpectrogram(nn.Module):
 
 
 class OneClip(nn.Module):
-    """(samples,) -> each head's (frames, units)"""
+    """(samples,), or a pretrained encoder's (frames, channels) -> each head's (frames, units)"""
 
     def __init__(self, network: Network) -> None:
         super().__init__()
@@ -48,27 +53,53 @@ class OneClip(nn.Module):
 
 
 def export(network: Network, path: Path, *, int8: bool = True) -> None:
-    module = OneClip(copy.deepcopy(network)).cpu().eval()
-    if isinstance(filterbank := module.network.features.filterbank, MelFilterbank):
-        filterbank.spectrogram = ConvSpectrogram()
-    heads = list(network.heads)
+    module, front_end = OneClip(copy.deepcopy(network)), network.features
+    if isinstance(front_end, Standardiser):
+        given, example = "features", torch.zeros(FRAME_RATE, front_end.channels)
+    else:
+        given, example = "wave", torch.zeros(SAMPLE_RATE)
+    graph = _trace(module, example, given, list(network.heads))
+    if int8:
+        _quantise(graph, path, lambda node: "/features/" not in node)
+    else:
+        onnx.save(graph, path)
+
+
+def export_encoder(pretrained: Pretrained) -> None:
+    """Into the user's cache."""
+    pretrained.graph.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(pretrained.graph.with_suffix(".lock")):
+        if not pretrained.graph.exists():
+            encoder = WhisperEncoder.load(pretrained)
+            graph = _trace(encoder, torch.zeros(SAMPLE_RATE), "wave", ["features"])
+            with atomic_write(pretrained.graph) as partial:
+                _quantise(graph, partial, lambda node: "/layers" in node)
+
+
+def _trace(module: nn.Module, example: Tensor, given: str, outputs: list[str]) -> onnx.ModelProto:
+    for part in list(module.cpu().eval().modules()):
+        if isinstance(getattr(part, "spectrogram", None), PowerSpectrogram):
+            part.spectrogram = ConvSpectrogram()
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about tracing; the tests check the graph at many lengths
         torch.onnx.export(
             module,
-            (torch.zeros(SAMPLE_RATE),),
+            (example,),
             buffer,  # type: ignore[arg-type]
-            input_names=["wave"],
-            output_names=heads,
-            dynamic_axes={"wave": {0: "samples"}} | {head: {0: "frames"} for head in heads},
+            input_names=[given],
+            output_names=outputs,
+            dynamic_axes={
+                n: {0: "samples" if n == "wave" else "frames"} for n in (given, *outputs)
+            },
             opset_version=17,
             dynamo=False,  # the newer exporter unrolls an LSTM to one fixed length
         )
-    graph = onnx.load_from_string(buffer.getvalue())
-    if not int8:
-        onnx.save(graph, path)
-        return
+    return onnx.load_from_string(buffer.getvalue())
+
+
+def _quantise(graph: onnx.ModelProto, path: Path, may_round: Callable[[str], bool]) -> None:
+    """Spectrograms stay in floats: their values span too wide a range for 8 bits."""
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as afterwards:
         logging.disable(logging.WARNING)  # the quantiser gives advice through the root logger
         afterwards.callback(logging.disable, logging.NOTSET)
@@ -77,7 +108,7 @@ def export(network: Network, path: Path, *, int8: bool = True) -> None:
             Path(scratch, "float.onnx"),
             path,
             op_types_to_quantize=["LSTM", "MatMul"],
-            nodes_to_exclude=[n.name for n in graph.graph.node if "/features/" in n.name],
+            nodes_to_exclude=[node.name for node in graph.graph.node if not may_round(node.name)],
             per_channel=True,
             reduce_range=True,  # CPUs without VNNI overflow on full 8-bit products
             weight_type=QuantType.QInt8,

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 import torchaudio
 from torch import Tensor, nn
 
-from asr.config import HOP, SAMPLE_RATE, ModelConfig
+from asr.config import FRAME, HOP, SAMPLE_RATE, ModelConfig
 
 WINDOW = 400  # samples in one frame's analysis: 25 ms
 POWER_FLOOR = 1e-10  # keeps the logarithm of digital silence finite
@@ -50,6 +50,29 @@ class FrontEnd(nn.Module):
         x = (x - _moving_sum(x) / count) * inside
         variance = _moving_sum(x * x) / count
         return x / torch.sqrt(variance + VARIANCE_FLOOR), lengths
+
+
+class Standardiser(nn.Module):
+    """What follows a pretrained encoder, whose channels differ widely in their mean and spread."""
+
+    stride = FRAME
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.channels = channels
+        self.mean, self.deviation = (
+            nn.Buffer(torch.zeros(channels)),
+            nn.Buffer(torch.ones(channels)),
+        )
+
+    def fit(self, frames: Tensor) -> None:
+        """(frames, channels), from a sample of the training clips"""
+        self.mean.copy_(frames.mean(0))
+        self.deviation.copy_(frames.std(0, correction=0) + 1e-3)
+
+    def forward(self, x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """(batch, frames, channels), (batch,) -> (batch, channels, frames), (batch,)"""
+        return ((x.float() - self.mean) / self.deviation).transpose(1, 2), lengths
 
 
 def _moving_sum(x: Tensor) -> Tensor:

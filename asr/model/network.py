@@ -7,15 +7,24 @@ from torch import Tensor, nn
 from asr.config import ModelConfig
 from asr.model.cnn import CNN
 from asr.model.encoders.recurrent import RecurrentBlock
-from asr.model.frontends import FrontEnd
+from asr.model.frontends import FrontEnd, Standardiser
+from asr.pretrained import Pretrained
 
 
 class Network(nn.Module):
-    """Used as `network(*network.features(waves, samples))`; training augments between the two."""
+    """Used as `network(*network.features(waves, samples))`; training augments between the two.
 
-    def __init__(self, config: ModelConfig, heads: Mapping[str, Sequence[str]]) -> None:
+    A pretrained encoder is no part of it: its features take the place of the waves.
+    """
+
+    def __init__(
+        self,
+        config: ModelConfig,
+        heads: Mapping[str, Sequence[str]],
+        pretrained: Pretrained | None = None,
+    ) -> None:
         super().__init__()
-        self.features = FrontEnd(config)
+        self.features = Standardiser(pretrained.channels) if pretrained else FrontEnd(config)
         self.cnn = CNN(config, self.features.channels, self.features.stride)
         layers = 0 if config.cell == "none" else config.layers
         self.encoder = nn.ModuleList(RecurrentBlock(config) for _ in range(layers))

@@ -10,7 +10,10 @@ VERSION = 2  # stored in each model folder, and reported with each score
 
 # A transcriber's note, such as [noise], <unk> or {breath}. Round brackets hold spoken words.
 TAG = re.compile(r"\[[^][]{1,40}\]|\{[^{}]{1,40}\}|<(?![\s\d=])[^<>]{1,40}(?<!\s)>")
-_NOT_SPEECH = re.compile(r"\bsil(ence)?\b|no.?speech|noise|music|breath|cough|laugh|applause")
+_NOT_SPEECH = re.compile(
+    r".\W*((background|loud|soft|white)\W*)?"
+    r"(sil(ence)?|noises?|music|(breath|cough|laugh)(s|ter|ing)?|applause|no.?speech)\W*."
+)
 _APOSTROPHES = str.maketrans(dict.fromkeys("\u2018\u2019\u02bc\u00b4`", "'"))
 _FRACTIONS = re.compile("(?=[¼-¾⅐-⅞])")  # NFKC would join 1½ into 11/2
 _LIGATURES = str.maketrans(
@@ -76,7 +79,7 @@ def normalise(text: str, language: str) -> str:
 def is_untranscribed(text: str) -> bool:
     """A text with no words says that its clip has none only by a tag such as [silence]."""
     tags = TAG.findall(text.lower())
-    declared = tags and all(_NOT_SPEECH.search(tag) and "spoken" not in tag for tag in tags)
+    declared = tags and all(map(_NOT_SPEECH.fullmatch, tags))
     return not declared and not any(map(str.isalnum, TAG.sub("", text)))
 
 

@@ -1,8 +1,11 @@
 """English numbers, with their units and signs, spelt out as people say them."""
 
 import re
+from functools import lru_cache
 
-from num2words import num2words
+import num2words as spelling
+
+num2words = lru_cache(1 << 16)(spelling.num2words)  # it is slow, and a long text repeats itself
 
 _CURRENCIES = {"$": ("dollar", "cent"), "£": ("pound", "penny"), "€": ("euro", "cent")}
 _SCALES = {"k": "thousand", "m": "million", "mn": "million", "b": "billion", "bn": "billion"}
@@ -24,23 +27,26 @@ _DENOMINATORS = {2: "half", 4: "quarter"} | {
 _ALONE, _END = r"(?<![\w/:.,-])", r"(?![\d/-]|[:.,]\d)"  # not a part of a date or a longer code
 _TELEPHONE = re.compile(
     rf"{_ALONE}(?:(?:\+?\d{{1,2}}[- .])?(?:\(\d{{3}}\) ?|\d{{3}}[-.])\d{{3}}[-.]\d{{4}}"
-    rf"|\d{{3}}-(?!\d\d00)\d{{4}}){_END}"
+    rf"|\d{{3}}-(?!(?<=0-)\d\d\d0|\d\d00)\d{{4}}){_END}"
 )
-_RANGE = re.compile(rf"{_ALONE}([$£€]?)(\d+)[-–]\1?(\d+){_END}")
+_AMOUNT = r"\d+(?:[,.:]\d+)*"
+_RANGE = re.compile(rf"{_ALONE}([$£€]?)({_AMOUNT})%?[-–]\1?({_AMOUNT}){_END}")
+_SPACED_THOUSANDS = re.compile(r"(?<=\d) (?=000\b)")
 _TIME = re.compile(r"(?<![\d:])([01]?\d|2[0-4]):([0-5]\d)(?![\d]|:\d)")
 _FRACTION = re.compile(rf"{_ALONE}(?:(\d+)[ -]+)?(\d\d?)[/⁄](\d+)(?:(?:rd|th)s?\b)?(?![\d/])")
 _MINUS = re.compile(r"(?:(?<![^\s(=])(?<!\d )-|−)(?=[$£€]?\.?\d)")
+_ANY_UNIT = "|".join(map(re.escape, sorted(_UNITS, reverse=True)))
 _NUMBER = re.compile(
     r"(?P<currency>[$£€])?(?P<whole>\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![^\s($£€])(?=\.\d))"
     r"(?:\.(?P<fraction>\d+)|(?P<suffix>st|nd|rd|th|'?s)\b)?"
     r"(?P<scale>\s(?:thousand|[mb]illion|trillion)\b|(?(currency)(?:k|[mb]n?)\b|(?!)))?"
-    rf"(?: ?(?P<unit>{'|'.join(map(re.escape, sorted(_UNITS, reverse=True)))})(?![\w']))?"
+    rf"(?:(?: (?!ms\.))?(?P<unit>{_ANY_UNIT})(?![\w']))?"  # "5 Ms. Ash" holds none
 )
 
 
 def spell_numbers(text: str) -> str:
     """The text is in lower case. The result keeps its punctuation, and has spare spaces."""
-    text = _MINUS.sub(" minus ", text)
+    text = _MINUS.sub(" minus ", _SPACED_THOUSANDS.sub(",", text))
     text = _TELEPHONE.sub(lambda match: f" {_digits(match[0])} ", text)
     text = _TIME.sub(_time, _FRACTION.sub(_fraction, _RANGE.sub(_range, text)))
     return _NUMBER.sub(_number, text)
@@ -48,7 +54,9 @@ def spell_numbers(text: str) -> str:
 
 def _range(match: re.Match[str]) -> str:
     currency, low, high = match.groups()
-    rises = len(high) < 10 and "0" not in (low[0], high[0]) and float(low) < float(high)
+    first, second = (".".join(re.sub("[,:]", "", each).split(".")[:2]) for each in (low, high))
+    is_code = re.match(r"0\d", low) or re.match(r"0\d", high) or len(high) > 15
+    rises = ":" in low or (not is_code and float(first) < float(second))
     return f"{low} to {currency}{high}" if rises else match[0]
 
 

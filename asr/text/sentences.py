@@ -7,7 +7,7 @@ from pathlib import Path
 
 from asr.errors import InputError
 from asr.files import files_below, require_rereadable
-from asr.text.cues import spoken_lines
+from asr.text.subtitle_text import spoken_lines
 
 _PUNCTUATED = re.compile(r"[,;.!?]")
 _ENDS_SENTENCE = re.compile(r"[.!?]\W*$")

@@ -26,7 +26,7 @@ LONGEST_NOISE = 10  # seconds
 TELEPHONE_RATE = 8000  # Hz
 TELEPHONE_EDGES = ((20, 3400), (300, 3990))  # Hz: the lowest and the highest that a line's band has
 BAND_MASK = 0.15  # the widest mask, as a share of the bands
-TIME_MASK = 20  # the longest mask, in frames of 10 ms
+TIME_MASK = SAMPLE_RATE // 5  # the longest mask, in samples
 
 
 class WaveAugmenter:
@@ -93,27 +93,30 @@ def by_telephone(wave: Samples) -> Samples:
 
 
 def augment_spectrograms(
-    x: Tensor, lengths: Tensor, config: AugmentConfig
+    x: Tensor, lengths: Tensor, config: AugmentConfig, stride: int = HOP
 ) -> tuple[Tensor, Tensor]:
     """Time stretch, frequency warp and SpecAugment on (batch, mels, frames), by torch's RNG."""
     batch, mels, frames = x.shape
 
     # One tempo for the whole batch: a tempo for each clip would bring back the padding.
     stretched = max(1, round(frames * (1 + config.stretch * (2 * torch.rand(()).item() - 1))))
-    x = F.interpolate(x, size=stretched, mode="linear")
+    if stretched != frames:
+        x = F.interpolate(x, size=stretched, mode="linear")
     lengths = (lengths * stretched + frames - 1) // frames
 
     bands = torch.arange(mels, device=x.device)
     scale = 1 + config.warp * (2 * torch.rand(batch, 1, 1, device=x.device) - 1)
-    source = (bands[:, None] * scale).clamp(max=mels - 1)
-    x = (1 - (source - bands).abs()).clamp(min=0) @ x  # each band from the two nearest its source
+    if config.warp:  # each band comes from the two that are nearest its source
+        source = (bands[:, None] * scale).clamp(max=mels - 1)
+        x = (1 - (source - bands).abs()).clamp(min=0) @ x
 
     for _ in range(config.band_masks):
         x = mask_along_axis_iid(x, round(BAND_MASK * mels), 0.0, axis=1)
+    x = x.clone()
     for row, length in enumerate(lengths.tolist()):
         clip = x[row, :, :length]
-        for _ in range(int(config.time_masks * length * HOP / SAMPLE_RATE + torch.rand(()))):
-            clip = mask_along_axis(clip, TIME_MASK, 0.0, axis=1, p=0.2)
+        for _ in range(int(config.time_masks * length * stride / SAMPLE_RATE + torch.rand(()))):
+            clip = mask_along_axis(clip, TIME_MASK // stride, 0.0, axis=1, p=0.2)
         x[row, :, :length] = clip
     return x * frame_mask(lengths, stretched)[:, None], lengths
 

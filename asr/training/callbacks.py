@@ -164,12 +164,16 @@ class Checkpointer(pl.Callback):
             raise SystemExit(128 + (self.signal or signal.SIGTERM) if trainer.is_global_zero else 0)
 
     def on_validation_end(self, trainer: pl.Trainer, module: Any) -> None:
+        state, scores = module.state, module.val_scores
+        if not math.isfinite(scores.get("val_loss", 0.0)):
+            raise InputError(
+                "the weights diverged; the last checkpoint is intact: "
+                "--resume with a lower --optim.lr"
+            )
         if not trainer.is_global_zero:
             return
-        state, scores = module.state, module.val_scores
         # By CER: it moves from the first steps, when greedy WER still sits at 100%.
-        is_sound = math.isfinite(scores.get("val_loss", math.nan))
-        if is_sound and scores["val_cer"] <= state.best.get("val_cer", math.inf):
+        if scores and scores["val_cer"] <= state.best.get("val_cer", math.inf):
             state.best = dict(state.history[-1])
             save_model(module, self.folder, self.splits)
         self.save(module)

@@ -4,6 +4,7 @@ import logging
 import signal
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,22 +14,24 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader, Dataset
 
-from asr.audio import Samples, audible
-from asr.config import HOP, SAMPLE_RATE, TrainConfig
+from asr.audio import Samples, boost_quiet
+from asr.config import FRAME_RATE, HOP, SAMPLE_RATE, TrainConfig
 from asr.corpora.utterance import Utterance
 from asr.errors import InputError
-from asr.folder import Heads
+from asr.folder import Heads, ModelFolder
 from asr.lexicon.g2p import pronounce
-from asr.model.frontends import FrontEnd
+from asr.model.frontends import FrontEnd, Standardiser, frame_mask
 from asr.parallel import usable_cores
 from asr.text.dictionary import Pronunciation
 from asr.text.units import BOUNDARY
 from asr.training.augment import WaveAugmenter, augment_spectrograms
+from asr.training.feature_cache import FeatureCache
 from asr.training.sampler import BatchPlan, RankSampler
 from asr.training.schedule import RunState
 from asr.training.splits import Splits
 
 UNWRITABLE = "\0"  # a text that no head has units for
+STANDARDISING_BATCHES = 10
 PROBES = 100  # clips that are tried when one cannot be read, to tell if the corpus has gone
 MOST_UNREADABLE = 0.1  # share of a corpus, beyond which it neither trains nor validates
 
@@ -41,8 +44,8 @@ class Targets(NamedTuple):
 
 
 class Batch(NamedTuple):
-    inputs: Tensor  # waveforms (batch, samples); on the device, features (batch, mels, frames)
-    lengths: Tensor  # (batch,), along the last axis of `inputs`
+    inputs: Tensor  # waveforms or cached features; on the device, (batch, channels, frames)
+    lengths: Tensor  # (batch,), in samples or frames
     targets: dict[str, Targets]
     texts: list[str]
     seed: int  # of all that is random in this step, from here on
@@ -81,33 +84,43 @@ class Batches(Dataset[Batch]):
     """Batch n, as a pure function of the seed and n."""
 
     def __init__(
-        self, clips: list[Utterance], labeller: Labeller, config: TrainConfig, *, augment: bool
+        self,
+        clips: list[Utterance],
+        labeller: Labeller,
+        config: TrainConfig,
+        augmenter: WaveAugmenter | None,
+        cache: FeatureCache | None,
     ) -> None:
-        self.clips = clips
-        self.labeller = labeller
-        self.seed = config.seed
-        self.longest = config.data.max_clip_seconds
+        self.clips, self.labeller, self.config = clips, labeller, config
+        self.augmenter, self.cache = augmenter, cache
+        self.copies = 1 + (config.augment.copies if augmenter else 0)  # in the cache
         durations = [clip.duration or 0.0 for clip in clips]
         self.plan = BatchPlan(durations, config.data.batch_seconds, config.seed)
-        self.augmenter = WaveAugmenter(config.augment) if augment else None
 
     def __getitem__(self, number: int) -> Batch:
-        random = np.random.default_rng([self.seed, number, 1])
-        read = [(self._read(self.clips[i]), self.clips[i].text) for i in self.plan[number]]
-        clips = [(wave, text) for wave, text in read if wave is not None]
-        if self.augmenter:
+        random = np.random.default_rng([self.config.seed, number, 1])
+        may_pause = bool(self.cache) and random.random() < self.config.augment.pauses
+        clips, unread = [], []
+        for clip in (self.clips[index] for index in self.plan[number]):
+            try:
+                clips.append(self._load(clip, may_pause, random))
+            except InputError as error:  # one file that went bad must not end a run of days
+                log.warning("left out %s", error)
+                unread.append(clip.text)
+        if self.augmenter and not self.cache:
             clips = self.augmenter(clips, random)
-        is_spare = not self.augmenter and number >= len(self.plan)  # validation is one epoch
         # Every rank must take its step, so an empty batch gets a stand-in that teaches nothing.
-        waves = [torch.from_numpy(wave) for wave, _ in clips] or [torch.zeros(HOP)]
+        stand_in = torch.zeros((1, self.cache.encoder.channels) if self.cache else (HOP,))
+        inputs = [torch.from_numpy(values) for values, _ in clips] or [stand_in]
         texts = [text for _, text in clips]
+        is_spare = not self.augmenter and number >= len(self.plan)  # validation is one epoch
         return Batch(
-            pad_sequence(waves, batch_first=True),
-            torch.tensor([len(wave) for wave in waves]),
+            pad_sequence(inputs, batch_first=True),
+            torch.tensor([len(values) for values in inputs]),
             self.labeller(texts or [UNWRITABLE]),
             [] if is_spare else texts,
             int(random.integers(1 << 62)),
-            [text for wave, text in read if wave is None and not is_spare],
+            [] if is_spare else unread,
         )
 
     def has_gone(self) -> bool:
@@ -120,34 +133,61 @@ class Batches(Dataset[Batch]):
                 failures += 1
         return failures > max(MOST_UNREADABLE * len(probes), len(probes) > 1)
 
-    def _read(self, clip: Utterance) -> Samples | None:
-        """Checks the length again, since that of a clip in a large corpus was taken on trust."""
-        try:
-            wave = clip.read(at_most=self.longest + 1)
-            if not 0 < len(wave) < (self.longest + 0.5) * SAMPLE_RATE:
-                raise InputError(
-                    f"{clip.name}: it is empty, or over the limit of {self.longest:g} s"
-                )
-            clip.require_length(len(wave) / SAMPLE_RATE)
-            return audible(wave)
-        except InputError as error:  # one file that went bad must not end a run of days
-            log.warning("left out %s", error)
-        return None
+    def _load(
+        self, clip: Utterance, may_pause: bool, random: np.random.Generator
+    ) -> tuple[Any, str]:
+        """A clip's samples or, with a cache, the features of one of its copies; and its text."""
+        if not self.cache:
+            return read_checked(clip, self.config.data.max_clip_seconds), clip.text
+        cached = self.cache.get(clip, int(random.integers(self.copies)))
+        # A copy with added pauses would pad all the others, so only some batches take such ones.
+        if len(cached.features) > FRAME_RATE * (clip.duration or 0.0) + 5 and not may_pause:
+            cached = self.cache.get(clip, 0)
+        return cached.features, "" if cached.wordless[0] else clip.text
+
+
+def read_checked(clip: Utterance, longest: float) -> Samples:
+    """Checks the length again, since that of a clip in a large corpus was taken on trust."""
+    wave = clip.read(at_most=longest + 1)
+    if not 0 < len(wave) < (longest + 0.5) * SAMPLE_RATE:
+        raise InputError(f"{clip.name}: it is empty, or over the limit of {longest:g} s")
+    clip.require_length(len(wave) / SAMPLE_RATE)
+    return boost_quiet(wave)
 
 
 class SpeechData(pl.LightningDataModule):
     def __init__(
-        self, splits: Splits, heads: Heads, features: FrontEnd, config: TrainConfig, state: RunState
+        self,
+        splits: Splits,
+        folder: ModelFolder,
+        features: FrontEnd | Standardiser,
+        config: TrainConfig,
+        state: RunState,
     ) -> None:
         super().__init__()
         self.config = config
         self.state = state
         self.features = features
-        learnt = config.model.front_end == "waveform"  # such bands are in no order, so cannot warp
-        self.augment = replace(config.augment, warp=0.0) if learnt else config.augment
-        labeller = Labeller.for_clips(heads, [*splits.train, *splits.val])
-        self.train_batches = Batches(splits.train, labeller, config, augment=True)
-        self.val_batches = Batches(splits.val, labeller, config, augment=False)
+        in_order = config.model.front_end == "log-mel"  # no other's channels are, so cannot warp
+        self.augment = config.augment if in_order else replace(config.augment, warp=0.0)
+        labeller = Labeller.for_clips(folder.heads, [*splits.train, *splits.val])
+        augmenter, self.cache = WaveAugmenter(config.augment), None
+        if folder.pretrained:
+            read = partial(read_checked, longest=config.data.max_clip_seconds)
+            self.cache = FeatureCache(folder.pretrained, augmenter, read)
+        self.train_batches = Batches(splits.train, labeller, config, augmenter, self.cache)
+        self.val_batches = Batches(splits.val, labeller, config, None, self.cache)
+
+    def cache_features(self, *, standardise: bool) -> None:
+        """For a pretrained front end. A new network also learns the features' mean and spread."""
+        if not (self.cache and isinstance(self.features, Standardiser)):
+            return
+        both = (self.train_batches, self.val_batches)
+        self.cache.fill([(c, n) for each in both for c in each.clips for n in range(each.copies)])
+        if standardise:
+            sample = (self.train_batches[number] for number in range(STANDARDISING_BATCHES))
+            frames = [b.inputs[frame_mask(b.lengths, b.inputs.shape[1])] for b in sample]
+            self.features.fit(torch.cat(frames).float())
 
     def train_dataloader(self) -> DataLoader[Batch]:
         assert self.trainer
@@ -170,7 +210,9 @@ class SpeechData(pl.LightningDataModule):
         inputs, lengths = self.features(batch.inputs, batch.lengths)
         if augment:
             torch.manual_seed(batch.seed)
-            inputs, lengths = augment_spectrograms(inputs, lengths, self.augment)
+            inputs, lengths = augment_spectrograms(
+                inputs, lengths, self.augment, self.features.stride
+            )
         return batch._replace(inputs=inputs, lengths=lengths)
 
     def _loader(self, batches: Batches, numbers: Any) -> DataLoader[Batch]:

@@ -45,6 +45,7 @@ def finish(
     """Returns a line for each validation score. `improved`: the saved weights are new."""
     write_card(folder, module.config, splits, module.state, describe_hardware(module.trainer))
     best, lines = module.state.best, []
+    folder = ModelFolder.open(folder.path)  # the user may have tuned it during the run
     if base and same_language(base.language, folder.language):
         recognizer = Recognizer(base)
         before = _score(recognizer, splits.val).wer
@@ -59,7 +60,7 @@ def finish(
     words = sum(len(clip.text.split()) for clip in splits.val)
     if tuned_on and (tuned_on[1] != OWN_CLIPS or not improved):
         log.info("The beam search stays as it was tuned on %s", tuned_on[1])
-    elif module.start:
+    elif module.teacher:
         log.info("The beam search keeps the starting model's weights, which suit other speech too")
     elif words < LEAST_WORDS:
         log.info(

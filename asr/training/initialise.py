@@ -9,10 +9,11 @@ from asr.config import SearchWeights, TrainConfig
 from asr.folder import CONFIG, LANGUAGE_MODEL, TRAINED_ON, Heads, ModelFolder
 from asr.lm.build import build, from_text
 from asr.lm.install import copy_model, install, require_words_in_alphabet
-from asr.lm.mix import mix
+from asr.lm.mix import Mixture
 from asr.lm.store import LanguageModel
 from asr.model.network import Network
 from asr.model.store import load_network
+from asr.pretrained import Pretrained
 from asr.text.normalise import is_english, normaliser_name, same_language
 from asr.text.units import ENGLISH_LETTERS, PHONES, alphabet_of
 from asr.training.module import CTCModule
@@ -38,18 +39,27 @@ def plan_folder(
         kept = related.heads["letters"][2:] if related else ()
         heads = {"letters": alphabet_of([*kept, *(clip.text for clip in splits.train)])}
     search = related.search if related else SearchWeights()
+    pretrained = base.pretrained if base else None
     if (path / CONFIG).is_file():
         earlier = ModelFolder.open(path)
-        heads, search = earlier.heads, earlier.search
+        heads, search, pretrained = earlier.heads, earlier.search, earlier.pretrained
+    if config.model.is_pretrained and not pretrained:
+        pretrained = Pretrained.find(config.model.front_end)
     return ModelFolder(
-        path, config.language, normaliser_name(config.language), config.model, heads, search
+        path,
+        config.language,
+        normaliser_name(config.language),
+        config.model,
+        heads,
+        search,
+        pretrained,
     )
 
 
 def make_module(
     config: TrainConfig, folder: ModelFolder, state: RunState, base: ModelFolder | None
 ) -> CTCModule:
-    module = CTCModule(config, folder.heads, state)
+    module = CTCModule(config, folder.heads, state, folder.pretrained)
     if base:
         _inherit(module.network, folder.heads, base)
         if config.retain and same_language(base.language, config.language):
@@ -68,16 +78,19 @@ def choose_language_model(
         owner = base if base and base.has(LANGUAGE_MODEL) else ModelFolder.open(None)
         if not same_language(owner.language, config.language):
             return None
-        source = owner.path
-    if (source / LANGUAGE_MODEL).is_file():
-        source /= LANGUAGE_MODEL
+        source = owner.file(LANGUAGE_MODEL)
+    elif (source / CONFIG).is_file() or (source / "model" / CONFIG).is_file():
+        source = ModelFolder.open(source).file(LANGUAGE_MODEL)
     is_built = source.suffix == ".safetensors"
     lm = LanguageModel.load(source) if is_built else build([source], config.language)
     if base:
         own = from_text(
             (clip.text for clip in splits.train), "training transcripts", config.language
         )
-        lm = mix(lm, own, [clip.text for clip in splits.val], 1 - config.retain)
+        mixture = Mixture([lm, own])
+        _, share = mixture.best_shares([[clip.text for clip in splits.val]])
+        share = min(share, 1 - config.retain)
+        lm = mixture.merge([1 - share, share])
     require_words_in_alphabet(lm, folder)
     return lm
 

@@ -12,6 +12,7 @@ from asr.decoding.greedy import GreedyDecoder
 from asr.evaluation.scores import Counts, count_errors, total
 from asr.folder import Heads
 from asr.model.network import Network
+from asr.pretrained import Pretrained
 from asr.text.units import BLANK
 from asr.training.data import MOST_UNREADABLE, Batch, Targets
 from asr.training.optimiser import MuonAdamW
@@ -43,23 +44,29 @@ def distillation_loss(student: dict[str, Tensor], teacher: dict[str, Tensor]) ->
 
 
 class CTCModule(pl.LightningModule):
-    """`network` learns, and `result` is what is validated and saved. They differ in fine-tuning."""
+    """`network` learns, and `result` is validated and saved. In fine-tuning, that is a blend."""
 
-    def __init__(self, config: TrainConfig, heads: Heads, state: RunState) -> None:
+    def __init__(
+        self,
+        config: TrainConfig,
+        heads: Heads,
+        state: RunState,
+        pretrained: Pretrained | None = None,
+    ) -> None:
         super().__init__()
         self.config = config
         self.decoder = GreedyDecoder(heads["letters"])
         self.state = state
         torch.manual_seed(config.seed)
-        self.network = Network(config.model, heads)
+        self.network = Network(config.model, heads, pretrained)
         self.optimiser = MuonAdamW(self.network, config.optim)
         self.result = self.network
-        self.start: Network | None = None
+        self.teacher: Network | None = None
 
     def retain(self) -> None:
         """Holds the network to what it is now, so that fine-tuning does not forget other speech."""
-        self.start = deepcopy(self.network).eval().requires_grad_(False)
-        self.result = deepcopy(self.start)
+        self.teacher = deepcopy(self.network).eval().requires_grad_(False)
+        self.result = deepcopy(self.teacher)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.optimiser
@@ -69,12 +76,12 @@ class CTCModule(pl.LightningModule):
             group["lr"] = self.state.learning_rate(self.config)
         log_probs, frames = self.network(batch.inputs, batch.lengths)
         loss = ctc_loss(log_probs, frames, batch.targets)
-        if self.start:
+        if self.teacher:
             # Played backwards, the clips are speech-like sound with none of their narrow words.
             # Hearing that as the starting model does stands in for general speech.
             backwards = batch.inputs[: len(frames) // 2 + 1].detach().flip(2)
             lengths = torch.full_like(frames[: len(backwards)], backwards.shape[2])
-            now, then = (each(backwards, lengths)[0] for each in (self.network, self.start))
+            now, then = (each(backwards, lengths)[0] for each in (self.network, self.teacher))
             loss = loss + distillation_loss(now, then)
         return loss
 
@@ -84,8 +91,8 @@ class CTCModule(pl.LightningModule):
         self.gradient_norm = float(torch.nn.utils.get_total_norm(gradients))
 
     def on_validation_start(self) -> None:
-        if self.start:
-            new, old = self.network.state_dict(), self.start.state_dict()
+        if self.teacher:
+            new, old = self.network.state_dict(), self.teacher.state_dict()
             self.result.load_state_dict({k: new[k].lerp(old[k], self.config.retain) for k in new})
         self.val_counts = Counts()
         self.val_nats = 0.0

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from asr.config import TrainConfig
+from asr.figures import BLUE, ORANGE, save_figure
 from asr.files import atomic_write
 from asr.folder import ModelFolder
-from asr.pictures import BLUE, ORANGE, save_figure
 from asr.training.run_folder import RunFolder
 from asr.training.schedule import RunState
 from asr.training.splits import Splits, describe
@@ -68,7 +68,7 @@ def draw_curves(history: History, path: Path) -> None:
     plot(errors, "val_cer", "characters", "s-", BLUE, 100)
     errors.set(xlabel="step", ylabel="greedy validation error (%)", ylim=(0, None))
     clipped = fmean([row["clipped"] for row in history if "clipped" in row] or [0])
-    plot(norms, "grad_norm", f"{clipped:.0%} of steps were clipped", "-", BLUE)
+    plot(norms, "grad_norm", f"gradient clipping in {clipped:.0%} of steps", "-", BLUE)
     norms.set(xlabel="step", ylabel="gradient norm, before clipping", yscale="log")
     for axes in (losses, errors, norms):
         axes.legend()

@@ -55,19 +55,22 @@ def _train(
         saved.restore(module)
         log.info("Resuming from step %d", state.step)
     report_clips(splits, folder, files)
-    data = SpeechData(splits, folder.heads, module.network.features, config, state)
+    data = SpeechData(splits, folder, module.network.features, config, state)
     if not folder.has(WEIGHTS):
         state.best = {}
     elif saved and state.best and not saved.validated_on(config, splits):
         state.best |= score_saved_model(folder, splits.val)  # or it would not compare with the next
 
+    # One that is there already stays: the user may have built it since the run began.
+    keep_lm = saved and saved.config["lm"] == config.lm and folder.has(LANGUAGE_MODEL)
+    needs_lm = launch.is_first and not keep_lm
+    lm = initialise.choose_language_model(config, folder, splits, base) if needs_lm else None
+    data.cache_features(standardise=not (saved or base))
+
     checkpointer = Checkpointer(files, folder, splits)
     if launch.is_first:
-        # One that is there already stays: the user may have built it since the run began.
-        keep_lm = saved and saved.config["lm"] == config.lm and folder.has(LANGUAGE_MODEL)
-        lm = None if keep_lm else initialise.choose_language_model(config, folder, splits, base)
         base = initialise.write_folders(files, folder, base)
-        if not keep_lm:
+        if needs_lm:
             initialise.replace_language_model(folder, lm)
         files.write_start(config, splits.left_out)
         checkpointer.save(module)
@@ -96,9 +99,7 @@ def _train(
 
     if not launch.is_first:
         return []
-    if "val_cer" not in state.history[-1]:
+    if not state.best or "val_cer" not in state.history[-1]:
         raise InputError("the validation clips cannot be read; --resume when they are back")
-    if not state.best:
-        raise InputError("the weights diverged; train again with a lower --optim.lr")
     module.trainer = trainer
     return finish(module, folder, splits, base, improved=state.best is not best_before)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from asr.config import TrainConfig
 
 
-def rate_share(step: int, warmup: int, decay_start: int | None, end: int | None) -> float:
+def lr_multiplier(step: int, warmup: int, decay_start: int | None, end: int | None) -> float:
     """Of the full learning rate: a linear warm-up, a constant, and a linear decay towards zero."""
     share = min(1.0, (step + 1) / (warmup + 1))
     if decay_start is not None and end is not None and step >= decay_start:
@@ -65,7 +65,7 @@ class RunState:
 
     def learning_rate(self, config: TrainConfig) -> float:
         warmup = min(config.optim.warmup_steps, (config.max_steps or 1 << 60) // 4)
-        return config.optim.lr * rate_share(self.step, warmup, self.decay_start, self.end)
+        return config.optim.lr * lr_multiplier(self.step, warmup, self.decay_start, self.end)
 
     def expected_steps(self, config: TrainConfig) -> int | None:
         """The length of the whole run, as well as it can be known now."""

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +24,7 @@ from asr.text.units import ENGLISH_LETTERS, frames_needed
 TRUSTED_FROM = 20_000  # clips; in a larger corpus, a stated duration saves opening the file
 HELD_OUT = 0.05  # share of the training clips that validate, when no corpus is named for that
 MOST_HELD_OUT = 1000  # clips
-TWINS = 0.9  # the correlation from which two clips with one text are one recording
+SAME_SOUND = 0.9  # the correlation from which two clips with one text are one recording
 NAMED = 20  # left-out clips that are printed; the rest are only in the run's folder
 
 log = logging.getLogger(__name__)
@@ -98,40 +98,51 @@ def hold_out(
     held = _choose_held_out(clips)
     prints = fingerprints(clips)
     if earlier is not None and not np.array_equal(prints[held], earlier):  # the corpus has changed
-        held = np.flatnonzero(np.isin(prints, earlier)).tolist() or held
+        before = np.flatnonzero(np.isin(prints, earlier)).tolist()
+        if before:  # where most were validated on, they were trained on too, and none is held out
+            held = before if len(before) < len(clips) / 2 else []
     val = [clips[index] for index in held]
-    train = _without_twins([clips[index] for index in np.delete(np.arange(len(clips)), held)], val)
+    train = _without_duplicates(
+        [clips[index] for index in np.delete(np.arange(len(clips)), held)], val
+    )
     return (train, val) if train and val else (clips, clips)
 
 
-def _without_twins(train: list[Utterance], val: list[Utterance]) -> list[Utterance]:
-    """A twin is the same recording: listed twice, copied, or converted to another format."""
+def _without_duplicates(train: list[Utterance], val: list[Utterance]) -> list[Utterance]:
+    """A duplicate is the same recording: listed twice, copied, or converted to another format."""
     by_text, by_file = defaultdict(list), defaultdict(list)
     for clip in val:
         by_text[clip.text].append(clip)
         by_file[os.path.normpath(clip.path)].append(clip)
 
-    @lru_cache(MOST_HELD_OUT + 1)
-    def sketch(clip: Utterance) -> np.ndarray:
-        wave = np.zeros(SAMPLE_RATE, np.float32)
-        with suppress(InputError):  # in a large corpus, it is named when a batch needs it
-            sparse = clip.read()[::10][:SAMPLE_RATE]
-            wave[: len(sparse)] = sparse
-        return wave / (np.linalg.norm(wave) + 1e-9)
+    @cache
+    def held_out_sketches(text: str) -> np.ndarray:
+        return np.stack([_sketch(clip) for clip in by_text[text]])
 
-    def overlap(a: Utterance, b: Utterance) -> float:
-        ends = ((clip.offset or 0.0) + (clip.duration or 0.0) for clip in (a, b))
-        return min(ends) - max(a.offset or 0.0, b.offset or 0.0)
-
-    def has_twin(clip: Utterance) -> bool:
+    def is_duplicate(clip: Utterance) -> bool:
         seconds = clip.duration or 0.0
-        alike = (v for v in by_text.get(clip.text, ()) if abs((v.duration or 0.0) - seconds) < 0.2)
-        parts = by_file.get(os.path.normpath(clip.path), ())
-        return any(overlap(clip, part) > seconds / 2 for part in parts) or any(
-            abs(sketch(clip) @ sketch(other)) > TWINS for other in alike
-        )
+        if any(
+            _overlap(clip, v) > seconds / 2 for v in by_file.get(os.path.normpath(clip.path), ())
+        ):
+            return True
+        alike = any(abs((v.duration or 0.0) - seconds) < 0.2 for v in by_text.get(clip.text, ()))
+        return alike and np.abs(held_out_sketches(clip.text) @ _sketch(clip)).max() > SAME_SOUND
 
-    return [clip for clip in train if not has_twin(clip)]
+    return [clip for clip in train if not is_duplicate(clip)]
+
+
+def _sketch(clip: Utterance) -> np.ndarray:
+    """Every tenth sample of the first ten seconds, as a unit vector."""
+    wave = np.zeros(SAMPLE_RATE, np.float32)
+    with suppress(InputError):  # in a large corpus, it is named when a batch needs it
+        sparse = clip.read()[::10][:SAMPLE_RATE]
+        wave[: len(sparse)] = sparse
+    return wave / (np.linalg.norm(wave) + 1e-9)
+
+
+def _overlap(a: Utterance, b: Utterance) -> float:
+    ends = ((clip.offset or 0.0) + (clip.duration or 0.0) for clip in (a, b))
+    return min(ends) - max(a.offset or 0.0, b.offset or 0.0)
 
 
 def _choose_held_out(clips: list[Utterance]) -> list[int]:
