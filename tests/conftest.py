@@ -1,4 +1,5 @@
 import os
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from asr import figures as plotting
 from asr.cli.main import main
 from asr.corpora.load import load_corpus
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on "ignore"
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 

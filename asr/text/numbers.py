@@ -3,10 +3,6 @@
 import re
 from functools import lru_cache
 
-import num2words as spelling
-
-num2words = lru_cache(1 << 16)(spelling.num2words)  # it is slow, and a long text repeats itself
-
 _CURRENCIES = {"$": ("dollar", "cent"), "£": ("pound", "penny"), "€": ("euro", "cent")}
 _SCALES = {"k": "thousand", "m": "million", "mn": "million", "b": "billion", "bn": "billion"}
 _UNITS = {
@@ -20,8 +16,9 @@ _UNITS = {
     **{sign: names[0] for sign, names in _CURRENCIES.items()},
 }
 _PLURALS = {"foot": "feet", "penny": "pence", "half": "halves"}
-_DENOMINATORS = {2: "half", 4: "quarter"} | {
-    n: num2words(n, to="ordinal").removeprefix("one ") for n in (3, 5, 6, 7, 8, 9, 10, 16, 100)
+_DENOMINATORS = {
+    **{2: "half", 3: "third", 4: "quarter", 5: "fifth", 6: "sixth", 7: "seventh", 8: "eighth"},
+    **{9: "ninth", 10: "tenth", 16: "sixteenth", 100: "hundredth"},
 }
 
 _ALONE, _END = r"(?<![\w/:.,-])", r"(?![\d/-]|[:.,]\d)"  # not a part of a date or a longer code
@@ -50,6 +47,13 @@ def spell_numbers(text: str) -> str:
     text = _TELEPHONE.sub(lambda match: f" {_digits(match[0])} ", text)
     text = _TIME.sub(_time, _FRACTION.sub(_fraction, _RANGE.sub(_range, text)))
     return _NUMBER.sub(_number, text)
+
+
+@lru_cache(1 << 16)  # it is slow, and a long text repeats itself
+def num2words(number: int, to: str = "cardinal") -> str:
+    import num2words  # transcribing starts faster without it
+
+    return num2words.num2words(number, to=to)
 
 
 def _range(match: re.Match[str]) -> str:
