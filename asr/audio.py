@@ -1,8 +1,8 @@
-"""Any recording, from a file, a pipe or an array, as blocks of 16 kHz mono float32 samples."""
+"""Any recording, from a file, a pipe or an array, as blocks of 16 kHz float32 samples."""
 
 import logging
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from itertools import chain, groupby
 from pathlib import Path
 from queue import Empty, Queue
@@ -13,13 +13,16 @@ import av
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from asr.config import SAMPLE_RATE
+from asr.config import FRAME, SAMPLE_RATE
 from asr.errors import InputError, UsageError
-from asr.media import SLACK, STDIN, Source, Track, TrackChoice, open_track
+from asr.media import SLACK, STDIN, Source, Track, TrackChoice, as_source, open_track
 
 Samples = NDArray[np.float32]
+Channels = NDArray[np.float32]  # (samples, channels)
 
 BLOCK = SAMPLE_RATE // 4  # samples that a reader gathers before it hands them on
+PIECES = 25  # in a second of live sound, which is handed on as it comes
+RATES = (1000, 1_000_000)  # Hz: the lowest and the highest that is taken for a sample rate
 LONGEST_GAP = 600  # seconds; a larger jump in the timestamps is a clock that was reset
 OPPOSED = -0.2  # a channel that correlates less with the others has its polarity reversed
 COVARIANCE_DECAY = 0.9  # share of the channels' covariance that outlasts a block
@@ -29,6 +32,10 @@ log = logging.getLogger(__name__)
 
 
 def read_blocks(source: Source, track: TrackChoice = None) -> Iterator[Samples]:
+    return mixed(read_channels(source, track))
+
+
+def read_channels(source: Source, track: TrackChoice = None) -> Generator[Channels, None, None]:
     """A whole recording. The log says which of several tracks it is, and if sound is missing."""
     with open_track(source, track) as opened:
         if len(tracks := opened.container.streams.audio) > 1:
@@ -53,34 +60,108 @@ def read(
     limit = sys.maxsize if seconds is None else round(seconds * SAMPLE_RATE)
     blocks, size = [np.zeros(0, np.float32)], 0
     with open_track(source, track) as opened:
-        for block in _blocks(opened, start):
+        for block in mixed(_blocks(opened, start)):
             blocks.append(block)
             if (size := size + len(block)) >= limit:
                 break
     return np.concatenate(blocks)[:limit]
 
 
-def array_blocks(samples: ArrayLike, sample_rate: int) -> Iterator[Samples]:
+def open_audio(
+    audio: Any, sample_rate: int | None, track: int | None, language: str
+) -> Iterator[Channels]:
+    """Whatever a program may hand over: a path, a file's bytes, an open file, or an array."""
+    if source := as_source(audio):
+        if sample_rate is not None:
+            raise UsageError("sample_rate is only for an array: a file states its own")
+        return read_channels(source, language if track is None else track)
+    if sample_rate is None:
+        raise UsageError("give a file, or an array with its sample_rate")
+    if track is not None:
+        raise UsageError("track is only for a file")
+    return array_channels(audio, sample_rate)
+
+
+def array_channels(samples: ArrayLike, sample_rate: int) -> Iterator[Channels]:
     """The same blocks from (samples,) or (samples, channels), as floats or as integers."""
+    array = checked_array(samples)
+    rate, (zero, full) = checked_rate(sample_rate), _scale(array)
+    pieces = ((array[at : at + rate] - zero) / full for at in range(0, len(array), rate))
+    return _resample(_frame(piece, rate) for piece in pieces if piece.size)
+
+
+def checked_array(samples: ArrayLike) -> NDArray[Any]:
     array = np.asarray(samples)
     if array.ndim not in (1, 2) or array.dtype.kind not in "fiu":
         raise UsageError("audio must be an array of numbers: (samples,) or (samples, channels)")
     if array.ndim == 2 and array.shape[1] > max(len(array), 8):
         raise UsageError(f"audio of shape {array.shape} must be transposed to (samples, channels)")
-    if sample_rate < 1000:
-        raise UsageError(f"sample_rate is in hertz, and {sample_rate} is too low for speech")
-    rate, (zero, full) = int(sample_rate), _scale(array)
-    pieces = ((array[at : at + rate] - zero) / full for at in range(0, len(array), rate))
-    return _resample(_frame(piece, rate) for piece in pieces if piece.size)
+    return array
 
 
-def read_live(track: TrackChoice, stop: Event) -> Iterator[Samples]:
-    """Standard input, read by a thread of its own, so that `stop` ends a silent pipe too."""
-    queue: Queue[Samples | Exception | None] = Queue(maxsize=64)
+def checked_rate(rate: float) -> int:
+    if not RATES[0] <= rate <= RATES[1]:
+        side = "high" if rate > RATES[1] else "low"
+        raise UsageError(f"a sample_rate is in hertz, and {rate:g} is too {side} for speech")
+    return round(rate)
+
+
+class Resampler:
+    """Chunks go in, and blocks come out. It works in fixed pieces, so the cuts change nothing."""
+
+    def __init__(self, sample_rate: float) -> None:
+        self._rate = checked_rate(sample_rate)
+        self._resampler = av.AudioResampler("flt", None, SAMPLE_RATE)
+        self._rest: Channels | None = None
+
+    def feed(self, chunk: Channels) -> Iterator[Channels]:
+        if not chunk.size:
+            return
+        if self._rest is not None and chunk.shape[1] != self._rest.shape[1]:
+            raise UsageError("every chunk of a stream must have the same number of channels")
+        sound = chunk if self._rest is None else np.concatenate([self._rest, chunk])
+        piece = self._rate // PIECES
+        whole = len(sound) // piece * piece
+        self._rest = sound[whole:]
+        for at in range(0, whole, piece):
+            yield from self._convert(sound[at : at + piece])
+
+    def finish(self) -> Iterator[Channels]:
+        if self._rest is not None and len(self._rest):
+            yield from self._convert(self._rest)
+        yield from map(_array, self._resampler.resample(None))
+
+    def _convert(self, piece: Channels) -> Iterable[Channels]:
+        if self._rate == SAMPLE_RATE:
+            return [_finite(piece)]
+        return map(_array, self._resampler.resample(_frame(piece, self._rate)))
+
+
+def read_raw(source: str, sample_rate: int) -> Generator[Channels, None, None]:
+    """Headerless 16-bit mono sound, from a file or a pipe, as soon as it is there."""
+    resampler, data = Resampler(sample_rate), b""
+    try:
+        with open(0 if source == STDIN else source, "rb", 0, closefd=source != STDIN) as file:
+            while more := file.read(1 << 16):
+                data = data[len(data) // 2 * 2 :] + more
+                samples = np.frombuffer(data, "<i2", len(data) // 2)[:, None]
+                yield from resampler.feed(samples / np.float32(2**15))
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror}") from None
+    yield from resampler.finish()
+
+
+def as_pcm(wave: Samples) -> bytes:
+    return (wave * 2**15).clip(-(2**15), 2**15 - 1).astype("<i2").tobytes()
+
+
+def until(stop: Event, blocks: Iterable[Channels]) -> Iterator[Channels]:
+    """Read by a thread of its own, so that `stop` ends a silent pipe too."""
+    queue: Queue[Channels | Exception | None] = Queue(maxsize=64)
 
     def fill() -> None:
         try:
-            for block in read_blocks(STDIN, track):
+            for block in blocks:
                 queue.put(block)
             queue.put(None)
         except Exception as error:
@@ -129,10 +210,21 @@ def boost_quiet(wave: Samples) -> Samples:
     return wave / (10 * peak) if 0 < peak < FAINT else wave
 
 
-def _blocks(track: Track, start: float = 0.0) -> Iterator[Samples]:
+def mixed(blocks: Iterable[Channels]) -> Iterator[Samples]:
+    return map(Mixer(), blocks)
+
+
+def levels(sound: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(samples, ...) -> (whole frames, ...), in dB. An offset or a hum hardly enters."""
+    frames = sound[: len(sound) // FRAME * FRAME].reshape(-1, FRAME, *sound.shape[1:])
+    return 10 * np.log10(np.square(np.diff(frames, axis=1)).mean(axis=1) + np.float32(1e-20))
+
+
+def _blocks(track: Track, start: float = 0.0) -> Iterator[Channels]:
     frames = track.frames(start)
     if not start:
-        yield from _resample(_with_gaps(track, frames, 0.0))
+        size = SAMPLE_RATE // PIECES if track.source == STDIN else BLOCK
+        yield from _resample(_with_gaps(track, frames, 0.0), size)
     elif first := next(frames, None):
         landed = track.time(first) or 0.0
         early = round((start - landed) * SAMPLE_RATE)
@@ -155,17 +247,25 @@ def _with_gaps(
         yield frame
 
 
-def _resample(frames: Iterable[av.AudioFrame]) -> Iterator[Samples]:
+def _resample(frames: Iterable[av.AudioFrame], size: int = BLOCK) -> Iterator[Channels]:
     # A broadcast, or two files joined end to end, can change format on the way.
     for _, alike in groupby(frames, lambda f: (f.sample_rate, f.layout.name, f.format.name)):
-        resampler, mixer = av.AudioResampler("flt", None, SAMPLE_RATE, BLOCK), _Mixer()
+        resampler = av.AudioResampler("flt", None, SAMPLE_RATE, size)
         for frame in alike:
             frame.pts = None
-            yield from map(mixer, resampler.resample(frame))
-        yield from map(mixer, resampler.resample(None))
+            yield from map(_array, resampler.resample(frame))
+        yield from map(_array, resampler.resample(None))
 
 
-class _Mixer:
+def _array(frame: av.AudioFrame) -> Channels:
+    return _finite(np.asarray(frame.to_ndarray(), np.float32).reshape(frame.samples, -1))
+
+
+def _finite(x: Channels) -> Channels:
+    return x if np.isfinite(x).all() else np.where(np.isfinite(x), x, 0)
+
+
+class Mixer:
     """Mixes channels to one, so that none is lost and none cancels another.
 
     FFmpeg's own mix drops the fourth of six, which it takes for a subwoofer.
@@ -174,12 +274,11 @@ class _Mixer:
     def __init__(self) -> None:
         self.covariance: Any = 0.0
 
-    def __call__(self, frame: av.AudioFrame) -> Samples:
-        x = np.asarray(frame.to_ndarray(), np.float32).reshape(frame.samples, -1)
-        if not np.isfinite(x).all():
-            x = np.where(np.isfinite(x), x, 0)
+    def __call__(self, x: Channels) -> Samples:
         if x.shape[1] == 1:
             return x[:, 0]
+        if np.shape(self.covariance) != (x.shape[1],) * 2:
+            self.covariance = 0.0
         changes = np.diff(x, axis=0)  # which an offset or a hum hardly enters
         self.covariance = c = COVARIANCE_DECAY * self.covariance + (changes.T @ changes).astype(
             np.float64

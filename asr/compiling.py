@@ -1,7 +1,9 @@
 """Numba, cached on disk and free of the GIL, with a word on why the first call is slow."""
 
+import importlib
 import logging
 import re
+import sys
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -46,4 +48,15 @@ class _Notice(event.Listener):
         pass
 
 
+def _load_without_blas() -> None:
+    """Numba imports all of scipy.linalg to look for BLAS, which takes a fifth of a short call."""
+    if "scipy.linalg" not in sys.modules:
+        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("numba.np.arraymath")
+        finally:
+            del sys.modules["scipy.linalg"]
+
+
+_load_without_blas()
 event.register("numba:compile", _Notice())

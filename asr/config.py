@@ -11,6 +11,10 @@ HOP = 160  # samples between spectrogram frames: 10 ms
 STRIDE = 4  # spectrogram frames in one frame of the network's output
 FRAME = HOP * STRIDE  # samples in one output frame: 40 ms
 FRAME_RATE = SAMPLE_RATE // FRAME  # output frames a second
+CELLS = {
+    **{"lstm": "LSTM", "gru": "GRU", "rnn": "RNN"},
+    **{"attention": "attention", "state-space": "state-space", "none": ""},
+}
 OWN_FRONT_ENDS = {"log-mel": "log-mels", "waveform": "the waveform"}
 
 
@@ -41,7 +45,7 @@ class ModelConfig:
         width: Channels of the CNN, and of the path between the LSTMs.
         conv_blocks: Residual convolution blocks.
         kernel: Frames that each block's convolution sees (odd).
-        cell: lstm, gru, rnn (a plain tanh cell), or none, for the CNN alone.
+        cell: lstm, gru, rnn (a plain tanh cell), attention, state-space, or none (the CNN alone).
         bidirectional: Whether the recurrent layers also read backwards.
         layers: Recurrent layers.
         hidden: Their units in each direction.
@@ -66,8 +70,8 @@ class ModelConfig:
         _require(self, "model.", 0, 0.9, "dropout")
         if self.kernel % 2 == 0:
             raise UsageError(f"model.kernel must be odd, not {self.kernel}")
-        if self.cell not in ("none", "rnn", "gru", "lstm"):
-            raise UsageError(f"model.cell must be none, rnn, gru or lstm, not {self.cell}")
+        if self.cell not in CELLS:
+            raise UsageError(f"model.cell must be one of {', '.join(CELLS)}, not {self.cell}")
 
     @property
     def is_pretrained(self) -> bool:
@@ -75,9 +79,7 @@ class ModelConfig:
 
     def __str__(self) -> str:
         ways = "bidirectional" if self.bidirectional else "one-way"
-        encoder = (
-            "" if self.cell == "none" else f", {self.layers} {ways} {self.cell.upper()} layers"
-        )
+        encoder = "" if self.cell == "none" else f", {self.layers} {ways} {CELLS[self.cell]} layers"
         heard = OWN_FRONT_ENDS.get(
             self.front_end, f"the frozen encoder of {Path(self.front_end).name}"
         )
@@ -109,7 +111,8 @@ class AugmentConfig:
 
     Args:
         stretch: Largest change of tempo, as a fraction.
-        warp: Largest stretch of the frequency axis, as a fraction.
+        warp: Largest stretch of the frequency axis, as a fraction. With a pretrained front end,
+            of the speed of the cached copies.
         band_masks: SpecAugment masks across frequency, in each clip.
         time_masks: SpecAugment masks across time, in each second.
         noise: Share of clips with noise added.
@@ -175,6 +178,7 @@ class TrainConfig:
     val: list[str] = field(default_factory=list)
     init: str | None = None
     retain: float = 0.65
+    teacher: str | None = None
     language: str = "en"
     lm: str = "bundled"
     max_steps: int | None = None
@@ -184,6 +188,7 @@ class TrainConfig:
     precision: str = "auto"
     seed: int = 0
     devices: int | None = None
+    threads: int | None = None
     data_dir: str | None = None
     loggers: list[str] = field(default_factory=list)
     model: ModelConfig = field(default_factory=ModelConfig)
@@ -192,10 +197,13 @@ class TrainConfig:
     optim: OptimConfig = field(default_factory=OptimConfig)
 
     def __post_init__(self) -> None:
-        _require(self, "", 1, _ANY, "devices", "max_steps", "validate_steps", "checkpoint_steps")
+        _require(self, "", 1, _ANY, "devices", "threads")
+        _require(self, "", 1, _ANY, "max_steps", "validate_steps", "checkpoint_steps")
         _require(self, "", 0.01, _ANY, "max_minutes")
         _require(self, "", 0, _ANY, "seed")
         _require(self, "", 0, 0.95, "retain")
+        if self.teacher and self.model.is_pretrained:
+            raise UsageError("a teacher is for a student with no pretrained front end")
         if not re.fullmatch(r"(?!eng\b)[a-z]{2,3}([-_]\w+)*", self.language.lower()):
             raise UsageError(f"language must be a code such as en or pt-BR, not {self.language}")
         if unknown := set(self.loggers) - {"tensorboard", "wandb"}:
@@ -213,9 +221,13 @@ class SearchWeights:
         word_bonus: Once for each word.
         blank_penalty: Taken off for each frame that the path calls blank.
         rescore_weight: Times the character LSTM's log-probability of the text, in rescoring.
+        confidence_scale: Times the logit of a word's raw confidence, to make it a probability.
+        confidence_shift: Added to that.
     """
 
     lm_weight: float = 0.75
     word_bonus: float = -1.0
     blank_penalty: float = 0.75
     rescore_weight: float = 0.1
+    confidence_scale: float = 1.149
+    confidence_shift: float = -0.572

@@ -7,3 +7,7 @@ class InputError(Exception):
 
 class UsageError(ValueError):
     """The options make no sense, alone or together. The command line exits with 2."""
+
+
+def needs_full_install(error: ModuleNotFoundError) -> UsageError:
+    return UsageError(f"this needs {error.name}, which the small install lacks: pip install .")

@@ -11,16 +11,17 @@ from asr.errors import InputError, UsageError
 from asr.files import read_lines, write_text
 from asr.pretrained import Pretrained
 
-FORMAT = 2  # which adds `pretrained`; a folder without one is still written as format 1
+FORMAT = 2
 
 CONFIG = "config.json"
 WEIGHTS = "weights.safetensors"
 GRAPH = "model.onnx"
 LANGUAGE_MODEL = "lm.safetensors"
 CHARACTER_MODEL = "characters.safetensors"
+PUNCTUATION = "punctuation.onnx"
 TRAINED_ON = "trained-on.npy"
 CARD = "README.md"
-CONTENTS = (WEIGHTS, GRAPH, LANGUAGE_MODEL, CHARACTER_MODEL, TRAINED_ON, CARD)  # beside the config
+CONTENTS = (WEIGHTS, GRAPH, LANGUAGE_MODEL, CHARACTER_MODEL, PUNCTUATION, TRAINED_ON, CARD)
 
 Heads = dict[str, tuple[str, ...]]  # the units of "letters" and, in English, of "phones"
 
@@ -109,6 +110,6 @@ class ModelFolder:
 
     def write_config(self) -> None:
         self.require_writable()
-        stored = {"format": FORMAT if self.pretrained else 1} | asdict(self)
+        stored = {"format": FORMAT} | asdict(self)
         stored = {key: value for key, value in stored.items() if key != "path" and value}
         write_text(self.path / CONFIG, json.dumps(stored, indent=1, ensure_ascii=False) + "\n")

@@ -1,5 +1,6 @@
 """Audio and video files: finding them, choosing a sound track, and decoding it with FFmpeg."""
 
+import io
 import logging
 import os
 import re
@@ -12,7 +13,7 @@ from typing import Any, BinaryIO
 import av
 from av.container import InputContainer
 
-from asr.errors import InputError
+from asr.errors import InputError, UsageError
 from asr.files import files_below
 
 STDIN = "-"
@@ -40,13 +41,29 @@ class Upload:
     """Bytes from a stranger. Reading them opens no other file or address, whatever they say."""
 
     file: BinaryIO
+    name: str = "the upload"
 
     def __str__(self) -> str:
-        return "the upload"
+        return self.name
 
 
 Source = str | Path | Upload
 TrackChoice = int | str | None  # a number from 1, or the code of the language to prefer
+
+
+def as_source(audio: Any) -> Source | None:
+    """Of a path, a file's bytes or an open file; None of anything else."""
+    if isinstance(audio, str | os.PathLike):
+        return Path(audio)
+    if isinstance(audio, io.TextIOBase):
+        raise UsageError('the file is open as text; open it with "rb"')
+    if isinstance(audio, bytes | bytearray):
+        return Upload(io.BytesIO(audio), "the bytes")
+    if not hasattr(audio, "read"):
+        return None
+    is_whole = getattr(audio, "seekable", bool)() and audio.tell() == 0
+    file = audio if is_whole else io.BytesIO(audio.read())
+    return Upload(file, str(getattr(audio, "name", "the file")))
 
 
 def is_media(path: Path) -> bool:

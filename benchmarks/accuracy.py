@@ -30,7 +30,7 @@ def int8(setup: Setup) -> None:
 def joined(setup: Setup) -> None:
     recognizer = setup.recognizer()
     print(f"apart              WER {setup.wer(_texts(setup, recognizer)):.2%}")
-    live, waves = recognizer.live_stream(), [clip.read() for clip in setup.clips]
+    live, waves = recognizer.stream(SAMPLE_RATE), [clip.read() for clip in setup.clips]
     for name, segments in (
         ("joined, as a file", recognizer.transcribe_blocks(waves).segments),
         ("joined, live", [each for wave in waves for each in live.feed(wave)] + live.finish()),

@@ -12,6 +12,7 @@ import numpy as np
 from asr import audio
 from asr.corpora.load import EXAMPLES, load_corpus
 from asr.corpora.utterance import Utterance
+from asr.errors import UsageError
 from asr.evaluation.scores import Score, count_errors, score
 from asr.folder import ModelFolder
 from asr.inference.recognizer import Recognizer
@@ -34,6 +35,13 @@ class Setup:
     scratch: Path
     noise: Path | None
     rooms: Path | None
+    data: Path | None
+    picture: Path | None
+
+    def require_data(self) -> Path:
+        if not self.data:
+            raise UsageError("it needs --data")
+        return self.data
 
     @property
     def seconds(self) -> float:
@@ -43,8 +51,8 @@ class Setup:
     def references(self) -> list[str]:
         return [normalise(clip.text, self.folder.language) for clip in self.clips]
 
-    def recognizer(self, **options: Any) -> Recognizer:
-        return Recognizer(self.folder, threads=self.threads, **options)
+    def recognizer(self, *, plain: bool = True, **options: Any) -> Recognizer:
+        return Recognizer(self.folder, threads=self.threads, plain=plain, **options)
 
     def score(self, hypotheses: Iterable[str]) -> Score:
         pairs = zip(self.references, hypotheses, strict=True)

@@ -18,7 +18,7 @@ def ours(model: str, threads: int) -> Transcribe:
     from asr import Recognizer
     from asr.paths import EXAMPLES
 
-    recognizer = Recognizer(model, threads=threads)
+    recognizer = Recognizer(model, threads=threads, plain=True)
     recognizer.transcribe(EXAMPLES / "hello.wav")  # its compiled search loads on first use
     return lambda path: recognizer.transcribe(path).text
 

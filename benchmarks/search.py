@@ -1,4 +1,4 @@
-"""What G2P, hotwords and confidences are worth."""
+"""What G2P, hotwords, confidences and word times are worth."""
 
 import math
 import random
@@ -6,8 +6,10 @@ import random
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
+from asr.audio import as_pcm
 from asr.decoding.beam import BeamDecoder
 from asr.decoding.decoder import LogProbs
+from asr.evaluation.scores import are_right
 from asr.folder import LANGUAGE_MODEL
 from asr.lexicon.g2p import G2P
 from asr.lm.ngram import unigram_log_probs
@@ -68,16 +70,52 @@ def hotwords(setup: Setup) -> None:
 
 
 def confidence(setup: Setup) -> None:
-    recognizer, judged = setup.recognizer(), []
+    recognizer, judged = setup.recognizer(), list[tuple[float, bool]]()
     for clip, reference in zip(setup.clips, setup.references, strict=True):
         words = recognizer.transcribe_blocks([clip.read()]).words
-        edits = Levenshtein.editops(reference.split(), [word.word for word in words])
-        wrong = {edit.dest_pos for edit in edits if edit.tag != "delete"}
-        judged += [(word.confidence, at in wrong) for at, word in enumerate(words)]
-    values, is_wrong = np.array(judged).T
+        right = are_right(reference, [word.word for word in words])
+        judged += zip((word.confidence for word in words), right, strict=True)
+    values, is_right = np.array(judged).T
+    gap = 0.0
     for fifth in range(5):
-        chosen = is_wrong[np.minimum(5 * values, 4).astype(int) == fifth]
-        share = f"{chosen.mean():.1%} wrong" if len(chosen) else ""
-        print(
-            f"confidence {fifth / 5:.1f} to {(fifth + 1) / 5:.1f}: {len(chosen):6} words  {share}"
-        )
+        if (chosen := np.minimum(5 * values, 4).astype(int) == fifth).any():
+            stated, found = values[chosen].mean(), is_right[chosen].mean()
+            gap += chosen.mean() * abs(stated - found)
+            print(f"{chosen.sum():6} words of mean confidence {stated:.2f}: {found:.1%} right")
+    print(f"expected calibration error {gap:.3f} (target: 0.05)")
+
+
+def times(setup: Setup) -> None:
+    """Against PocketSphinx's forced alignment of the transcript, where the words agree."""
+    from pocketsphinx import Decoder
+
+    recognizer, sphinx, late = (
+        setup.recognizer(),
+        Decoder(loglevel="FATAL", lm=None, bestpath=False),
+        [],
+    )
+    for clip, reference in zip(setup.clips, setup.references, strict=True):
+        if not all(map(sphinx.lookup_word, reference.split())):
+            continue
+        sphinx.set_align_text(reference)
+        sphinx.start_utt()
+        sphinx.process_raw(as_pcm(clip.read()), full_utt=True)
+        sphinx.end_utt()
+        theirs = [each for each in sphinx.seg() or () if each.word[0] not in "<["]
+        ours = recognizer.transcribe(clip.path).words
+        for step in Levenshtein.opcodes(
+            [s.word.partition("(")[0] for s in theirs], [w.word for w in ours]
+        ):
+            pairs = zip(
+                theirs[step.src_start : step.src_end], ours[step.dest_start :], strict=False
+            )
+            for aligned, word in pairs if step.tag == "equal" else ():
+                late.append(
+                    (
+                        1000 * word.start - 10 * aligned.start_frame,
+                        1000 * word.end - 10 * aligned.end_frame - 10,
+                    )
+                )
+    for name, values in zip(("starts", "ends"), np.array(late).T, strict=True):
+        low, median, high = np.percentile(values, [10, 50, 90])
+        print(f"{len(values)} {name}: median {median:+.0f} ms; 80% from {low:+.0f} to {high:+.0f}")

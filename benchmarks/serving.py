@@ -5,7 +5,9 @@ import json
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -60,6 +62,20 @@ def _misbehave(port: int, kind: int, clip: bytes) -> None:
             _post(port, body, leave=True)
 
 
+@contextmanager
+def running_server(setup: Setup) -> Iterator[tuple[int, psutil.Process]]:
+    """Gives its port and its process."""
+    options = setup.transcribe_command()[3:]
+    command = [sys.executable, "-m", "asr", "serve", "--port", "0", *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        assert server.stderr
+        try:
+            address = next(line for line in server.stderr if line.startswith("Serving"))
+            yield int(address.rpartition(":")[2]), psutil.Process(server.pid)
+        finally:
+            server.terminate()
+
+
 def load(setup: Setup) -> None:
     clips = list(islice(cycle(setup.clips), REQUESTS))
     good = [number for number in range(REQUESTS) if number % 10 != 9]
@@ -67,28 +83,21 @@ def load(setup: Setup) -> None:
     alone = run_python(*setup.transcribe_command(*(clips[number].path for number in good)))
     expected = {n: line.partition("\t")[2] for n, line in zip(good, alone.lines, strict=True)}
 
-    options = setup.transcribe_command()[3:]
-    command = [sys.executable, "-m", "asr", "serve", "--port", "0", *options]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        assert server.stderr
-        try:
-            port = int(next(x for x in server.stderr if x.startswith("Serving")).rpartition(":")[2])
-            process, latencies, megabytes, same = psutil.Process(server.pid), [], [], []
+    with running_server(setup) as (port, process):
+        latencies, megabytes, same = [], [], []
 
-            def client(number: int) -> None:
-                clip, sent = Path(clips[number].path).read_bytes(), time.perf_counter()
-                if number not in expected:
-                    return _misbehave(port, number // 10, clip)
-                same.append(_post(port, _form(clip)) == (200, expected[number]))
-                latencies.append(time.perf_counter() - sent)
-                megabytes.append(process.memory_info().rss / 1e6)
+        def client(number: int) -> None:
+            clip, sent = Path(clips[number].path).read_bytes(), time.perf_counter()
+            if number not in expected:
+                return _misbehave(port, number // 10, clip)
+            same.append(_post(port, _form(clip)) == (200, expected[number]))
+            latencies.append(time.perf_counter() - sent)
+            megabytes.append(process.memory_info().rss / 1e6)
 
-            started = time.perf_counter()
-            with ThreadPoolExecutor(CLIENTS) as pool:
-                list(pool.map(client, range(REQUESTS)))
-            seconds = time.perf_counter() - started
-        finally:
-            server.terminate()
+        started = time.perf_counter()
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            list(pool.map(client, range(REQUESTS)))
+        seconds = time.perf_counter() - started
 
     heard = sum(clips[number].duration or 0.0 for number in good)
     median, slowest = np.percentile(latencies, [50, 99])

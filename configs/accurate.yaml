@@ -22,6 +22,7 @@ data:
 augment:
   copies: 1
   stretch: 0.0
+  warp: 0.0
   band_masks: 1
   time_masks: 0.2
   noise: 0.7

@@ -9,10 +9,12 @@ model:
   conv_blocks: 1
   layers: 2
   hidden: 192
-  dropout: 0.2
+  dropout: 0.3
 augment:
-  copies: 2
-  noise: 0.7
+  copies: 4
+  warp: 0.2
+  time_masks: 0.8
+  noise: 0.5
   rooms: 0.6
   pauses: 0.15
   wordless: 0.05

@@ -1,4 +1,4 @@
-"""`texts.py CORPUS OUT`: the cleaned texts that the bundled language model is built from.
+"""`texts.py CORPUS OUT`: the cleaned texts that the bundled language model and tagger learn from.
 
 data/README.md says what CORPUS holds. A passage is left out if it shares eight words in a row, or
 all of its words, with a validation or test utterance.
@@ -9,15 +9,17 @@ import html
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from asr.corpora.load import load_corpus
 from asr.files import files_below, read_lines
 from asr.text.normalise import normalise
+from asr.text.sentences import read_passages
 
 RUN = 8  # words
 HELD_OUT = 100  # one conversation in so many is validation text
+WIKIPEDIA_SHARE, BOOKS_SHARE = 5, 8  # the tagger reads one file in so many
 SCORED = (
     "LibriSpeech/dev-clean",
     "LibriSpeech/dev-other",
@@ -60,12 +62,19 @@ def speech(path: Path) -> Iterator[str]:
         yield from sentences(" ".join(read_lines(path, "replace")))
 
 
+def careful(passages: Iterable[str]) -> Iterator[str]:
+    """Those that start and end as sentences do. Typed talk often does not."""
+    return (each for each in passages if re.fullmatch(r'\W*[A-Z].*[.?!]"?\s*', each))
+
+
 def runs(words: list[str]) -> Iterator[tuple[str, ...]]:
     yield tuple(words)
     yield from zip(*(words[start:] for start in range(RUN)), strict=False)
 
 
-def write(path: Path, passages: Iterable[str], forbidden: set[tuple[str, ...]]) -> None:
+def write(
+    path: Path, passages: Iterable[str], forbidden: set[tuple[str, ...]], *, plain: bool = True
+) -> None:
     kept = dropped = 0
     with open(path, "w", encoding="utf-8") as file:
         for passage in passages:
@@ -73,7 +82,7 @@ def write(path: Path, passages: Iterable[str], forbidden: set[tuple[str, ...]]) 
             if not forbidden.isdisjoint(runs(words := text.split())):
                 dropped += 1
             elif text and text.isascii():
-                print(text, file=file)
+                print(text if plain else " ".join(passage.split()), file=file)
                 kept += len(words)
     print(f"{path.name}: {kept:,} words; {dropped:,} passages left out", flush=True)
 
@@ -100,6 +109,18 @@ def main(corpus: Path, out: Path) -> None:
     write(out / "talk.txt", spoken, forbidden)
     articles = files_below(corpus / "text-wikipedia")
     write(out / "wikipedia.txt", (p for path in articles for p in wikipedia(path)), forbidden)
+
+    # The same as it was written. The meetings are left out, since their marks follow the pauses.
+    written: dict[str, list[tuple[Callable[[Path], Iterator[str]], Path]]] = {
+        "val-written-talk": [each for each in held if each[0] is podcast],
+        "val-written-wikipedia": [(wikipedia, articles[1])],
+        "written-talk": [each for each in talk if each not in held and each[0] is not meeting],
+        "written-wikipedia": [(wikipedia, path) for path in articles[::WIKIPEDIA_SHARE]],
+        "written-books": [(read_passages, p) for p in files_below(corpus / "books")[::BOOKS_SHARE]],
+    }
+    for name, files in written.items():
+        passages = careful(p for read, path in files for p in read(path))
+        write(out / f"{name}.txt", passages, forbidden, plain=False)
 
 
 if __name__ == "__main__":

@@ -89,6 +89,11 @@ def cli(capsys, tmp_path, monkeypatch, request):
 
 @pytest.fixture(scope="session")
 def recognizer():
+    return asr.Recognizer(plain=True)
+
+
+@pytest.fixture(scope="session")
+def writing():
     return asr.Recognizer()
 
 

@@ -17,6 +17,7 @@ RATE = 16_000
 EXAMPLES = load_corpus("examples")
 CLIP = paths.EXAMPLES / "letter.wav"
 SAID = "she opened the letter and read it twice"
+WRITTEN = "She opened the letter and read it twice."
 ASR = [sys.executable, "-m", "asr"]
 MICRO = ["--config", str(Path(__file__).with_name("micro.yaml"))]
 

@@ -1,14 +1,18 @@
 """The microphone page and the evaluation report, in headless Chromium."""
 
+import os
+import re
 import shutil
 
 import numpy as np
 import pytest
-from helpers import CLIP, SAID, silence, word_errors, write_manifest, write_media
+from helpers import CLIP, SAID, joined_examples, silence, word_errors, write_manifest, write_media
 from playwright.sync_api import expect, sync_playwright
 from servers import serving
 
 from asr import audio
+from asr.serving.limits import Limits
+from asr.text.normalise import normalise
 
 pytestmark = pytest.mark.slow
 
@@ -47,60 +51,167 @@ def url():
         yield address
 
 
-def test_from_the_record_button_to_the_words_by_keyboard(page, url):
-    requested = []
+@pytest.fixture(scope="module")
+def talk(tmp_path_factory):
+    wave = np.tile(joined_examples(pause=1.2)[0], 3)
+    return write_media(tmp_path_factory.mktemp("talk") / "talk.flac", wave, "flac")
+
+
+def transcribed(page, url, path):
+    page.goto(url)
+    page.set_input_files("#file", path)
+    expect(page.locator("#words .word").first).to_be_visible()
+    return page.locator("#words .word")
+
+
+def downloaded(page, button):
+    with page.expect_download() as download:
+        page.get_by_role("button", name=button).click()
+    return download.value.path()
+
+
+def player(page, fact):
+    return page.locator("#player").evaluate(f"(player) => player.{fact}")
+
+
+def test_words_show_while_recording_and_the_rest_works_by_keyboard(page, url, recognizer):
+    requested, dialogs = [], []
     page.on("request", lambda request: requested.append(request.url))
+    page.on("dialog", lambda dialog: (dialogs.append(dialog.type), dialog.dismiss()))
     page.goto(url)
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
+    expect(page.locator("#live")).to_contain_text("twice")
+    page.evaluate("location.reload()")
     expect(page.locator("#record")).to_have_text("Stop")
-    page.wait_for_timeout(6000)
+    assert dialogs == ["beforeunload"]
     page.keyboard.press("Enter")
-    words = page.locator("#words button")
+    words = page.locator("#words .word")
     expect(words.first).to_be_visible()
-    assert word_errors(SAID, " ".join(words.all_inner_texts())) <= 3
+    assert word_errors(SAID, normalise(page.inner_text("#words"), "en")) <= 3
 
-    for key in [*["Tab"] * 5, "ArrowRight"]:
-        page.keyboard.press(key)
+    for _ in range(20):
+        if not page.evaluate("document.activeElement.matches('.word')"):
+            page.keyboard.press("Tab")
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("F2")
+    page.keyboard.type("unsealed\n")
     expect(words.nth(1)).to_be_focused()
-    page.evaluate(
-        "() => { AudioBufferSourceNode.prototype.start = (...a) => document.title = a.join(' ') }"
-    )
+    expect(words.nth(1)).to_have_text("unsealed")
     page.keyboard.press("Enter")
-    expect(page.locator("#words .playing")).to_have_count(1)
-    start = float(words.nth(1).get_attribute("title").split()[0])
-    _, played_from, played_for = map(float, page.title().split())
-    assert played_from < start < played_from + played_for < start + 1.5
-    assert all(address.startswith(url) for address in requested)
+    expect(words.last).to_have_class(re.compile("playing"))
+    assert "letter" in recognizer.transcribe(downloaded(page, "Save recording")).text
+    assert all(address.removeprefix("blob:").startswith(url) for address in requested)
 
 
-def test_a_dropped_files_name_stays_text_and_its_subtitles_download(page, url, cli):
-    page.goto(url)
-    page.evaluate(
-        """([bytes, name]) => {
-          const dataTransfer = new DataTransfer();
-          dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
-          document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-        }""",
-        [list(CLIP.read_bytes()), f"{MARKUP}{'x' * 80}.wav"],
-    )
-    expect(page.locator("#name")).to_contain_text(MARKUP)
-    with page.expect_download() as download:
-        page.get_by_text("Download SRT").click()
-    assert download.value.path().read_text() == cli("transcribe", CLIP, "--format", "srt").out
+@pytest.mark.parametrize(
+    ("name", "codec", "late"), [("a.aiff", "pcm_s16be", 0), ("a.mp4", "aac", 3)]
+)
+def test_a_click_plays_on_from_the_word_in_any_kind_of_file(page, url, tmp_path, name, codec, late):
+    wave = joined_examples(pause=0.5)[0]
+    words = transcribed(page, url, write_media(tmp_path / name, wave, codec, video=late, late=late))
+    words.nth(20).click()
+    start = float(words.nth(20).get_attribute("title").split()[0])
+    assert start - 0.2 < player(page, "currentTime") < start + 2
+    assert player(page, "duration") == pytest.approx(late + len(wave) / 16_000, abs=0.2)
+    expect(words.nth(26)).to_have_class(re.compile("playing"))
+    page.keyboard.press("Space")
+    assert player(page, "paused")
 
+
+def test_the_words_are_text_and_every_output_follows_an_edit(page, url, talk, cli, tmp_path):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    words = transcribed(page, url, mine := shutil.copy(talk, tmp_path))
+    os.rename(mine, tmp_path / "renamed.flac")
+    page.route("**/v1/**", lambda route: route.abort())
+    texts = {kind: cli("transcribe", talk, "--format", kind).out for kind in ("txt", "srt", "vtt")}
+    buttons = {"txt": "Download text", "srt": "Download SRT", "vtt": "Download VTT"}
+    assert {kind: downloaded(page, name).read_text() for kind, name in buttons.items()} == texts
+    assert page.locator("#words p").count() == texts["txt"].count("\n\n") + 1 > 1
+
+    words.nth(0).scroll_into_view_if_needed()
+    first, third = words.nth(0).bounding_box(), words.nth(2).bounding_box()
+    page.mouse.move(first["x"] + 1, first["y"] + 9)
+    page.mouse.down()
+    page.mouse.move(third["x"] + third["width"] - 1, third["y"] + 9, steps=5)
+    page.mouse.up()
+    assert page.evaluate("getSelection().toString()").split() == texts["txt"].split()[:3]
+    assert player(page, "paused")
+    assert page.evaluate("window.find('opened the letter')")
+
+    words.nth(1).dblclick()
+    page.keyboard.type("<b>&\n")
+    assert page.locator("b").count() == 0
+    page.get_by_role("button", name="Copy").click()
+    expected = texts["txt"].replace(texts["txt"].split()[1], "<b>&", 1)
+    assert page.evaluate("navigator.clipboard.readText()") == expected.strip()
+    for kind, shown in (("txt", "<b>&"), ("srt", "<\u2060b>&"), ("vtt", "&lt;b&gt;&amp;")):
+        assert shown in downloaded(page, buttons[kind]).read_text(encoding="utf-8")
+
+
+def test_names_typed_later_transcribe_again_unless_that_would_lose_edits(page, url):
+    words = transcribed(page, url, CLIP)
+    page.fill("#prompt", "LeTTer")
+    page.keyboard.press("Enter")
+    expect(page.locator("#words")).to_contain_text("LeTTer")
+    words.first.click()
+    page.get_by_role("button", name="Edit word").click()
+    page.keyboard.type("Ada\n")
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    page.fill("#prompt", "other")
+    page.keyboard.press("Enter")
+    expect(words.first).to_have_text("Ada")
+
+
+def test_an_error_is_true_in_view_and_goes_when_it_is_mended(page, url, talk, tmp_path):
+    transcribed(page, url, talk).last.scroll_into_view_if_needed()
+    status = page.locator("#status")
     page.set_input_files("#file", {"name": MARKUP, "mimeType": "audio/wav", "buffer": b"junk"})
-    expect(page.locator("#status")).to_contain_text(f"{MARKUP}: the upload: not audio")
+    expect(status).to_contain_text(f"{MARKUP} cannot be transcribed: not audio")
+    expect(status).to_be_in_viewport()
+    expect(page.locator("#words")).to_be_hidden()
     assert page.locator("img").count() == 0
 
+    def drop(path):
+        session, data = (
+            page.context.new_cdp_session(page),
+            {"items": [], "files": [str(path)], "dragOperationsMask": 1},
+        )
+        for kind in ("dragEnter", "dragOver", "drop"):
+            session.send("Input.dispatchDragEvent", {"type": kind, "x": 99, "y": 99, "data": data})
 
-def test_the_page_asks_for_the_key_and_keeps_the_file(page):
-    with serving(api_key="sesame") as url:
+    drop(tmp_path)
+    expect(status).to_contain_text("is a folder")
+    drop(shutil.copy(CLIP, tmp_path / f"{MARKUP}{'x' * 80}.wav"))
+    expect(page.locator("#name")).to_contain_text(MARKUP)
+    expect(status).not_to_have_class("error")
+
+
+def test_a_denied_microphone_gets_advice(page, url):
+    page.add_init_script(
+        "navigator.mediaDevices.getUserMedia = () => "
+        "Promise.reject(new DOMException('', 'NotAllowedError'))"
+    )
+    page.goto(url)
+    page.click("#record")
+    expect(page.locator("#status")).to_contain_text(re.compile("Allow it.*choose a file"))
+
+
+def test_the_page_asks_for_the_key_shows_the_limit_and_keeps_the_file(page, talk):
+    with serving(Limits(megabytes=0.5), api_key="open-sesame") as url:
         page.goto(url)
+        expect(page.locator("#limits")).to_contain_text("0.5 MB")
+        page.set_input_files("#file", talk)
+        expect(page.locator("#status")).to_contain_text("--max-mb")
         page.set_input_files("#file", CLIP)
         expect(page.locator("#key")).to_be_focused()
-        page.keyboard.type("sesame\n")
+        page.keyboard.type("open\u2013sesame\n")
+        expect(page.locator("#status")).to_contain_text("not the server's API key")
+        page.fill("#key", "open-sesame")
+        page.keyboard.press("Enter")
         expect(page.locator("#words")).to_contain_text("letter")
+        page.click("#record")
+        expect(page.locator("#live")).to_contain_text("letter")
 
 
 def test_the_report_stands_alone_and_keeps_text_as_text(page, cli, tmp_path):
@@ -113,6 +224,11 @@ def test_the_report_stands_alone_and_keeps_text_as_text(page, cli, tmp_path):
     expect(page.locator("body")).to_contain_text(MARKUP)
     expect(page.locator("body")).to_contain_text("kittens")
     assert page.locator("img").count() == 0
+    expect(page.locator("article")).to_contain_text(re.compile(r"WER \d+%"))
+    assert str(tmp_path) not in page.inner_text("article")
+    lines = "(x) => { const r = new Range(); r.selectNodeContents(x); "
+    lines += "return r.getClientRects().length }"
+    assert {cell.evaluate(lines) for cell in page.locator("td + td:not(.bar)").all()} == {1}
     seconds = page.locator("audio").evaluate(
         "(a) => new Promise((done) => { a.onloadedmetadata = () => done(a.duration); a.load() })"
     )

@@ -1,5 +1,6 @@
 """The networks of the progression, and the pictures of what is inside them."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -15,9 +16,11 @@ from asr.config import ModelConfig
 from asr.folder import ModelFolder
 from asr.inference.engines import ENGINES
 from asr.inspection.clip import draw_clip, look_inside
-from asr.inspection.gates import unroll
+from asr.inspection.gates import unroll, unroll_gru
 from asr.inspection.gradients import NEEDED, gradient_sizes
+from asr.inspection.lattice import forward
 from asr.inspection.progression import count_parameters, networks
+from asr.model.encoders.state_space import in_parallel, step_by_step
 from asr.model.network import Network
 from asr.model.store import load_network
 
@@ -30,6 +33,9 @@ VARIANTS = [
     {"cell": "gru", "bidirectional": False},
     {"cell": "gru"},
     {"cell": "lstm", "bidirectional": False},
+    {"cell": "attention"},
+    {"cell": "attention", "bidirectional": False},
+    {"cell": "state-space"},
     {"front_end": "waveform"},
 ]
 
@@ -43,6 +49,57 @@ def test_the_textbook_equations_give_what_torchs_lstm_gives(seed, width, hidden,
     torch.testing.assert_close(gates.hidden, output)
     torch.testing.assert_close(gates.cell[-1], cell[0])
     torch.testing.assert_close(gates.output * gates.cell.tanh(), output)
+
+
+@given(st.integers(0, 2**31), st.integers(1, 9), st.integers(1, 30))
+def test_the_textbook_equations_give_what_torchs_gru_gives(seed, hidden, steps):
+    torch.manual_seed(seed)
+    gru, inputs = torch.nn.GRU(4, hidden), 3 * torch.randn(steps, 4)
+    torch.testing.assert_close(unroll_gru(gru, inputs).hidden, gru(inputs)[0])
+
+
+@given(st.integers(0, 2**31), st.integers(1, 70))
+def test_the_state_space_layers_two_forms_agree(seed, frames):
+    torch.manual_seed(seed)
+    a, b = torch.rand(2, frames, 3) ** 0.1, torch.randn(2, frames, 3)
+    torch.testing.assert_close(in_parallel(a, b), step_by_step(a, b))
+
+
+@given(st.integers(0, 2**31), st.lists(st.integers(1, 3), min_size=1, max_size=5))
+def test_the_lattices_total_is_the_ctc_loss(seed, units):
+    torch.manual_seed(seed)
+    log_probs = torch.randn(10, 4).log_softmax(1)
+    loss = torch.nn.functional.ctc_loss(
+        log_probs, torch.tensor(units), (10,), (len(units),), 0, "sum"
+    )
+    total = forward(log_probs.exp().numpy(), units)[-1, -2:].sum()
+    assert -np.log(total) == pytest.approx(float(loss), abs=1e-4)
+
+
+def test_inspect_draws_a_words_lattice_or_says_what_was_heard(cli, figures):
+    assert cli("inspect", CLIP, "--word", "Letter", "--out", "a.png").status == 0
+    axes = figures["a.png"].axes[0]
+    assert [label.get_text() for label in axes.get_yticklabels()][1::2] == list("letter")
+    _, ours, theirs = map(float, re.findall(r"\d+\.\d+", axes.get_title("left")))
+    assert ours == pytest.approx(theirs, abs=2e-4)
+    cli("inspect", CLIP, "--word", "cat", "--out", "b.png").refused(1, "she opened")
+
+
+@pytest.mark.parametrize(("cell", "panels"), [("gru", 4), ("attention", 2), ("state-space", 2)])
+def test_other_cells_have_their_own_panels(cell, panels):
+    found, _ = look_inside(Network(replace(SMALL, cell=cell), HEADS), audio.read(CLIP), 1)
+    assert (len(found), "update gate" in found[1].title) == (panels, cell == "gru")
+
+
+@pytest.mark.slow
+def test_only_a_cell_carries_a_word_across_a_gap(cli, figures):
+    call = ("memory", "--train", "examples", "--val", "examples", "--max-steps", 30)
+    rows = [line.split(" | ") for line in cli(*call, "--out", "m.png").out.splitlines()[2:]]
+    accuracy, gradients = figures["m.png"].axes
+    assert [f"{value:.0f}%" for value in accuracy.lines[0].get_ydata()] == [row[1] for row in rows]
+    assert accuracy.lines[0].get_ydata()[0] > 50
+    cnn, _, _, lstm = (line.get_ydata()[5] for line in gradients.lines)
+    assert cnn < 1e-12 < lstm
 
 
 @pytest.mark.usefixtures("exporting")
@@ -118,7 +175,7 @@ def test_the_picture_shows_the_gates_and_words_of_this_clip(recognizer):
     assert {len(panel.values) for panel in panels} == {len(log_probs["phones"])}
     figure = draw_clip(folder, wave, 2)
     assert "layer 2: forget gate" in figure.axes[2].get_title("left")
-    np.testing.assert_allclose(figure.axes[2].images[0].get_array(), panels[1].values[:, :48].T)
+    np.testing.assert_allclose(figure.axes[2].images[0].get_array(), panels[1].values.T)
     words = [text.get_text() for text in figure.axes[-1].texts]
     assert words == recognizer.transcribe(CLIP).text.split()
 
@@ -128,7 +185,7 @@ def test_inspect_writes_a_picture_and_refuses_what_does_not_fit(cli, tmp_path, f
     assert cli("inspect", quiet, "--out", "new/clip.png").status == 0
     assert imread(tmp_path / "new/clip.png").ndim == 3
     images = [image.get_array().shape for axes in figures["clip.png"].axes for image in axes.images]
-    assert images == [(64, 101)] + [(48, 26)] * 5
+    assert images == [(64, 101)] + [(32, 26)] * 5
     cli("inspect", quiet, "--out", "new/clip.png").refused(2, "--overwrite")
     long = write_media(tmp_path / "long.wav", silence(31))
     cli("inspect", long, "--out", "x.png").refused(1, "long.wav", "30 s")

@@ -46,7 +46,12 @@ def test_references_are_normalised_and_may_be_empty(cli, tmp_path, tiny_run):
     assert result | {"cer": 0, "wer_interval": 0} == {
         **{"wer": 8 / 15, "cer": 0, "substitutions": 0, "deletions": 0, "insertions": 8},
         **{"words": 15, "utterances": 3, "wer_interval": 0, "model": str(tiny_run / "model")},
-        **{"decoder": "greedy", "engine": "onnx", "normaliser": "english-2"},
+        **{
+            "corpus": str(manifest),
+            "decoder": "greedy",
+            "engine": "onnx",
+            "normaliser": "english-2",
+        },
     }
     last = json.loads((tmp_path / "h.jsonl").read_text().splitlines()[-1])
     assert last.pop("duration") == pytest.approx(2.81, abs=0.01)

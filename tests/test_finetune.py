@@ -67,7 +67,7 @@ def test_fine_tuning_learns_a_new_word_and_keeps_the_old_ones(cli, tmp_path):
     )
     before, _, after = map(float, re.findall(r"WER ([\d.]+)%", result.out))
     assert before > after == 0
-    assert cli("transcribe", CLIP, "--model", "run").out == text + "\n"
+    assert cli("transcribe", CLIP, "--model", "run", "--plain").out == text + "\n"
     assert json.loads(cli("evaluate", "examples", "--model", "run", "--json").out)["wer"] < 0.4
     assert "from the model `bundled`" in (tmp_path / "run/model/README.md").read_text()
     lm = LanguageModel.load(tmp_path / "run/model" / LANGUAGE_MODEL)

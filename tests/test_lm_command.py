@@ -4,7 +4,7 @@ import math
 import shutil
 
 import pytest
-from helpers import CLIP, EXAMPLES, SAID, snapshot
+from helpers import CLIP, EXAMPLES, SAID, WRITTEN, snapshot
 from test_ngram import random_arpa
 
 from asr import paths
@@ -72,7 +72,7 @@ def test_an_upper_case_arpa_file_gives_lower_case_words(cli, tmp_path):
     ]
     (tmp_path / "official.arpa.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
     assert cli("lm", "build", "official.arpa.gz", "--out", "mine").status == 0
-    assert cli("transcribe", CLIP, "--model", "mine").out == SAID + "\n"
+    assert cli("transcribe", CLIP, "--model", "mine").out == WRITTEN + "\n"
 
 
 @pytest.mark.parametrize(
@@ -151,4 +151,7 @@ def test_an_added_text_brings_its_words_and_the_models_own_stay(cli, text, tmp_p
     (tmp_path / "more.txt").write_text("read it twyce\n" * 9)
     added = ["more.txt", "--add", "--shares", 0.9, "--model", "mine", "--out", "more"]
     assert cli("lm", "build", *added).status == 0
-    assert cli("transcribe", CLIP, "--model", "more").out == SAID.replace("twice", "twyce") + "\n"
+    assert (
+        cli("transcribe", CLIP, "--model", "more", "--plain").out
+        == SAID.replace("twice", "twyce") + "\n"
+    )

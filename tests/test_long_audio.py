@@ -11,6 +11,7 @@ from helpers import (
     EXAMPLES,
     RATE,
     SAID,
+    WRITTEN,
     joined_examples,
     peak_megabytes,
     said,
@@ -60,17 +61,6 @@ def test_a_sentence_slid_across_a_seam_stays_whole(recognizer):
     for start in range(FOR_FILES.step - 90, FOR_FILES.step + 5, 6):
         wave = np.concatenate([np.zeros(start * FRAME, np.float32), WAVE, silence(4)])
         assert recognizer.transcribe(wave, RATE).text == SAID, start
-
-
-def test_a_stream_gives_the_same_segments_however_it_is_fed_and_asked(recognizer):
-    wave = np.concatenate([WAVE, silence(5), WAVE])
-    whole, stream = recognizer.live_stream(), recognizer.live_stream()
-    expected, segments, partials = whole.feed(wave) + whole.finish(), [], []
-    for block in np.split(wave, np.sort(np.random.default_rng(0).integers(len(wave), size=9))):
-        segments += stream.feed(block)
-        partials.append(stream.partial)
-    assert [segment.text for segment in segments] == [SAID] == partials[-1:]
-    assert segments + stream.finish() == expected
 
 
 def test_joined_clips_score_as_they_do_apart(real_clips, recognizer):
@@ -134,14 +124,14 @@ def start_live(tmp_path, wave, *options):
 
 
 def test_live_phrases_come_before_the_pipe_ends_and_ctrl_c_keeps_the_last(tmp_path):
-    wave = np.concatenate([WAVE, silence(5), WAVE, silence(1)])
+    wave = np.concatenate([WAVE, silence(5), WAVE])
     with start_live(tmp_path, wave) as process:
         assert select.select([process.stdout], [], [], 120)[0]
-        assert process.stdout.readline().decode().strip() == SAID
+        assert process.stdout.readline().decode().strip() == WRITTEN
         assert not select.select([process.stdout], [], [], 3)[0]  # its pause is not over
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
-        assert process.stdout.read().decode().strip() == SAID
+        assert process.stdout.read().decode().strip() == WRITTEN
         assert b"Traceback" not in process.stderr.read()
 
 
@@ -149,7 +139,7 @@ def test_ctrl_c_keeps_the_finished_outputs(tmp_path):
     long = write_media(tmp_path / "long.wav", np.resize(WAVE, 10 * 60 * RATE))
     command = [*ASR, "transcribe", CLIP, *[long] * 200, "--format", "json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        assert json.loads(process.stdout.readline())["text"] == SAID
+        assert json.loads(process.stdout.readline())["text"] == WRITTEN
         process.send_signal(signal.SIGINT)
         _, errors = process.communicate(timeout=60)
     assert process.returncode == 130

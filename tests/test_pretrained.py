@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import CLIP, EXAMPLES, MICRO, RATE, SAID, joined_examples, said, write_media
+from helpers import CLIP, EXAMPLES, MICRO, RATE, SAID, WRITTEN, joined_examples, said, write_media
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
@@ -52,7 +52,7 @@ def run(encoder, tmp_path_factory):
 
 
 def test_it_learns_and_both_engines_agree_at_any_length(run):
-    recognizer = asr.Recognizer(run)
+    recognizer = asr.Recognizer(run, plain=True)
     assert [recognizer.transcribe(clip.path).text for clip in EXAMPLES] == list(map(said, EXAMPLES))
     onnx, exact = (ENGINES[name](recognizer.folder) for name in ("onnx", "torch"))
     for samples in (1, FRAME, len(WAVE), 35 * RATE):
@@ -79,7 +79,9 @@ def test_the_encoder_stays_out_of_the_model_folder_and_the_checkpoint(run, encod
 def test_hotwords_alignment_long_audio_and_pictures_work_with_it(run, cli, figures):
     Path("other.txt").write_text(SAID.replace("twice", "again"))
     cli("lm", "build", "other.txt", "--model", run, "--out", "other")
-    assert cli("transcribe", CLIP, "--model", "other", "--hotword", "twyce").out.endswith("twyce\n")
+    assert cli("transcribe", CLIP, "--model", "other", "--hotword", "twyce").out.endswith(
+        "twyce.\n"
+    )
     Path("a.txt").write_text(SAID)
     assert all(
         w["confidence"]
@@ -100,7 +102,7 @@ def test_it_resumes_exactly_and_can_be_fine_tuned(run, encoder, cli):
     resumed, whole = (Checkpoint.load(Path(name, "last.ckpt")).network for name in ("run", "whole"))
     torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
     cli("train", "--init", run, "--train", "examples", "--max-steps", 2, "--out", "tuned")
-    assert cli("transcribe", CLIP, "--model", "tuned").out == SAID + "\n"
+    assert cli("transcribe", CLIP, "--model", "tuned").out == WRITTEN + "\n"
 
 
 def test_the_cache_follows_a_changed_clip_and_mends_a_damaged_file(encoder, tmp_path, monkeypatch):
@@ -163,7 +165,7 @@ def test_offline_one_line_says_what_to_fetch_and_a_wrong_file_is_found_out(
 
 def test_a_pretrained_front_end_has_a_default_config_of_its_own():
     config, _, _ = parse(["--model.front-end", "whisper-tiny"], None)
-    assert (config.model.front_end, config.augment.noise) == ("whisper-tiny", 0.7)
+    assert (config.model.front_end, config.augment.noise) == ("whisper-tiny", 0.5)
 
 
 def test_the_accurate_model_shares_the_language_model_and_is_never_written(cli):
@@ -198,3 +200,10 @@ def test_our_encoder_computes_what_transformers_does():
 def test_the_accurate_model_on_real_speech(librispeech, cli):
     result = cli("evaluate", librispeech / "dev-clean", "--model", "accurate", "--json")
     assert json.loads(result.out)["wer"] < 0.085
+
+
+def test_it_teaches_a_student_from_its_cached_features(run, cli):
+    assert cli("train", *MICRO, "--teacher", run, "--max-steps", 3, "--out", "student").status == 0
+    assert Checkpoint.load(Path("student/last.ckpt")).projection["weight"].shape == (128, 16)
+    assert ModelFolder.open("student").pretrained is None
+    cli("train", "--teacher", run, "--model.front-end", "whisper-tiny").refused(2, "teacher")

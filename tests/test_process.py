@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import ASR, CLIP, MICRO, SAID
+from helpers import ASR, CLIP, MICRO, WRITTEN
 
 import asr
 from asr.model.network import Network
@@ -36,7 +36,7 @@ def closed_pipe(*arguments, cwd):
 
 
 def test_transcribing_leaves_nothing_in_a_fresh_home(tmp_path):
-    assert run(*ASR, "transcribe", CLIP, HOME=str(tmp_path)).stdout.decode() == SAID + "\n"
+    assert run(*ASR, "transcribe", CLIP, HOME=str(tmp_path)).stdout.decode() == WRITTEN + "\n"
     assert list(tmp_path.iterdir()) == []
 
 
@@ -97,7 +97,7 @@ def test_a_ctrl_c_that_python_drops_still_stops_the_work(cli, monkeypatch):
             time.sleep(0.01)
         pytest.fail("the work went on")
 
-    monkeypatch.setattr("asr.cli.transcribe.transcribe_all", careless)
+    monkeypatch.setattr("asr.cli.transcribe.process_all", careless)
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         assert cli("transcribe", CLIP).status == 130
@@ -140,4 +140,4 @@ def test_torch_takes_one_core_a_thread_and_metal_one_thread_at_a_time(device, mo
 
 def test_the_benchmark_script_runs():
     done = run(sys.executable, PACKAGE.parent / "scripts/benchmark.py", "confidence", "--clips", 1)
-    assert b"confidence 0.8 to 1.0" in done.stdout, done.stderr
+    assert b"expected calibration error" in done.stdout, done.stderr

@@ -7,7 +7,18 @@ import subprocess
 import av
 import numpy as np
 import pytest
-from helpers import ASR, CLIP, EXAMPLES, MICRO, RATE, SAID, silence, write_manifest, write_media
+from helpers import (
+    ASR,
+    CLIP,
+    EXAMPLES,
+    MICRO,
+    RATE,
+    SAID,
+    WRITTEN,
+    silence,
+    write_manifest,
+    write_media,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import wavfile
@@ -48,7 +59,7 @@ def test_no_channel_is_lost_or_cancelled(gains, recognizer, tmp_path):
 @given(st.lists(st.sampled_from([-1, 0, 1]), min_size=1, max_size=9).filter(any))
 def test_copies_of_one_sound_add_up_whatever_their_polarity(gains):
     sound = np.random.default_rng(0).normal(0, 0.1, RATE // 2)
-    mixed = np.concatenate(list(audio.array_blocks(np.outer(sound, gains), RATE)))
+    mixed = np.concatenate(list(audio.mixed(audio.array_channels(np.outer(sound, gains), RATE))))
     assert np.abs(mixed) == pytest.approx(np.abs(sound) * np.abs(gains).mean(), abs=1e-6)
 
 
@@ -58,9 +69,9 @@ def test_copies_of_one_sound_add_up_whatever_their_polarity(gains):
 def test_the_track_is_that_in_the_models_language_or_else_the_default(first, second, cli, tmp_path):
     path = write_tracks(tmp_path / "a.mkv", (OTHER, *first), (WAVE, *second))
     result = cli("transcribe", path)
-    assert result.out == SAID + "\n"
+    assert result.out == WRITTEN + "\n"
     assert "track 2 of 2" in result.err
-    assert cli("transcribe", path, "--track", 1).out == OTHER_SAID + "\n"
+    assert cli("transcribe", path, "--track", 1).out == OTHER_SAID.capitalize() + ".\n"
     cli("transcribe", path, "--track", 3).refused(1, "no sound track 3")
     manifest = write_manifest(tmp_path / "m.jsonl", [(path, SAID)])
     assert json.loads(cli("evaluate", manifest, "--json").out)["wer"] == 0
@@ -102,7 +113,7 @@ def test_a_cut_off_file_gives_its_words_and_a_warning(name, options, cli, tmp_pa
     assert cli("transcribe", name).err == "Model: bundled (beam search, onnx)\n"
     path.write_bytes(path.read_bytes()[: int(0.7 * path.stat().st_size)])
     result = cli("transcribe", name)
-    assert result.out.startswith("she opened the letter")
+    assert result.out.startswith("She opened the letter")
     assert f"warning: {name}: the file is cut off" in result.err
 
 
@@ -112,11 +123,12 @@ def test_sound_beyond_a_stale_header_is_heard(stated, cli, tmp_path):
     at = data.index(b"data") + 4
     data[at : at + 4], data[4:8] = stated.to_bytes(4, "little"), (at + stated).to_bytes(4, "little")
     (tmp_path / "a.wav").write_bytes(data)
-    assert cli("transcribe", "a.wav").out == SAID + "\n"
+    assert cli("transcribe", "a.wav").out == WRITTEN + "\n"
     assert audio.measure(tmp_path / "a.wav") == pytest.approx(audio.measure(CLIP))
     if stated == 3200:
         assert (
-            subprocess.check_output([*ASR, "transcribe", "-"], input=data).decode() == SAID + "\n"
+            subprocess.check_output([*ASR, "transcribe", "-"], input=data).decode()
+            == WRITTEN + "\n"
         )
 
 

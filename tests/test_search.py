@@ -143,7 +143,7 @@ def test_greedy_words_get_their_frames_and_confidence():
 
 def test_hotwords_bring_in_new_words_and_phrases(recognizer):
     hotwords = ["Twyce", "REED it twice", "Kubernetes"]
-    hot = asr.Recognizer(hotwords=hotwords).transcribe(CLIP)
+    hot = asr.Recognizer(hotwords=hotwords, plain=True).transcribe(CLIP)
     assert "reed it twice" in hot.text
     assert "kubernetes" not in hot.text
     assert [w.start for w in hot.words] == pytest.approx(

@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 import tempfile
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,15 +12,13 @@ import httpx
 import numpy as np
 import openai
 import pytest
-from helpers import ASR, CLIP, EXAMPLES, RATE, silence, write_media
+from helpers import ASR, CLIP, EXAMPLES, RATE, joined_examples, silence, write_media
 from servers import serving
 
 from asr import audio
 from asr.errors import InputError
-from asr.inference.recognizer import Recognizer
 from asr.media import Upload, open_track
 from asr.serving.limits import Limits
-from asr.transcript import Transcript
 
 ROUTE = "/v1/audio/transcriptions"
 
@@ -31,6 +28,11 @@ def url():
     limits = Limits(megabytes=2, minutes=0.5, stall_seconds=2)
     with serving(limits, allowed_hosts=["mine.example"]) as address:
         yield address
+
+
+@pytest.fixture
+def recognizer(writing):
+    return writing
 
 
 @pytest.fixture
@@ -92,8 +94,29 @@ def test_json_formats_fit_the_clients_types(client, recognizer):
 
 
 def test_a_prompt_is_hotwords_for_that_request_alone(client):
-    assert "reed it" in create(client, prompt="Ada Lovelace,Reed it twice. ...").text
-    assert "reed it" not in create(client).text
+    assert "Reed it" in create(client, prompt="Ada Lovelace,Reed it twice. ...").text
+    assert "reed it" not in create(client).text.lower()
+    assert "opened the letter" in create(client, prompt="The letter, she said.").text
+    prose = "The note was in a LETTER that she had kept."
+    assert "opened the LETTER" in create(client, prompt=prose).text
+
+
+def test_streamed_text_comes_in_events_and_a_late_error_as_one(client, tmp_path, monkeypatch):
+    monkeypatch.setattr("asr.serving.queue.TURN", 0)
+    path = write_media(tmp_path / "a.flac", joined_examples(pause=1.5)[0][: 25 * RATE], "flac")
+    *deltas, done = create(client, path, stream=True)
+    assert {event.type for event in deltas} == {"transcript.text.delta"}
+    whole = create(client, path)
+    assert "".join(event.delta for event in deltas) == done.text == whole.text
+    assert (done.type, whole.usage.type, whole.usage.seconds) == (
+        "transcript.text.done",
+        "duration",
+        25,
+    )
+    content = bytearray(write_media(path, silence(40), "flac").read_bytes())
+    content[22:26] = RATE.to_bytes(4, "big")
+    with pytest.raises(openai.APIError, match="longer than the limit"):
+        list(create(client, ("a.flac", bytes(content)), stream=True))
 
 
 @pytest.mark.parametrize(
@@ -102,7 +125,8 @@ def test_a_prompt_is_hotwords_for_that_request_alone(client):
         ({"language": "fr"}, "language"),
         ({"response_format": "diarized_json"}, "response_format"),
         ({"timestamp_granularities": ["letter"]}, "timestamp_granularities"),
-        ({"stream": True}, "stream"),
+        ({"stream": True, "response_format": "srt"}, "stream"),
+        ({"stream": True, "file": ("x.wav", b"not audio")}, "file"),
         ({"prompt": "Москва"}, "prompt"),
         ({"prompt": "word " * 500}, "prompt"),
         ({"file": ("x.wav", b"not audio")}, "file"),
@@ -220,31 +244,37 @@ def test_stalled_uploads_keep_nobody_out_and_leave_nothing(url, tmp_path, monkey
     assert not list(tmp_path.iterdir())
 
 
-def test_a_full_queue_refuses_and_an_abandoned_request_stops(monkeypatch):
-    go, heard = threading.Event(), []
+def test_long_requests_take_turns_fill_the_queue_and_stop_when_abandoned(monkeypatch):
+    real, working = audio.read_channels, set()
 
-    def held(_, blocks):
-        assert go.wait(60)
-        heard.append(sum(map(len, blocks)))
-        return Transcript((), 0)
+    def endless_if_large(upload, track):
+        if upload.file.seek(0, 2) < 500_000:
+            yield from real(upload, track)
+            return
+        working.add(upload)
+        try:
+            while True:
+                time.sleep(0.01)
+                yield np.zeros((1, 1), np.float32)
+        finally:
+            working.remove(upload)
 
-    monkeypatch.setattr(Recognizer, "transcribe_blocks", held)
-    body = multipart(CLIP.read_bytes())
-    with serving(limits=Limits(queue=3)) as url:
-        stays, running = (begin(url, len(body), body) for _ in range(2))
-        wait_for_queue(url, 2)
-        waiting = begin(url, len(body), body)
+    monkeypatch.setattr("asr.serving.queue.read_channels", endless_if_large)
+    body = multipart(CLIP.read_bytes() + bytes(500_000))
+    with serving(limits=Limits(queue=4)) as url:
+        long = [begin(url, len(body), body) for _ in range(3)]  # more than there are threads
         wait_for_queue(url, 3)
+        assert "letter" in post(url).json()["text"]
+        assert len(working) == 3
+        long.append(begin(url, len(body), body))
+        wait_for_queue(url, 4)
         refusal = post(url)
         assert (refusal.status_code, refusal.headers["Retry-After"]) == (429, "1")
-        running.close()
-        waiting.close()
-        wait_for_queue(url, 2)
-        go.set()
-        assert stays.getresponse().status == 200
-        stays.close()
+        for each in long:
+            each.close()
         wait_for_queue(url, 0)
-    assert len(heard) == 1
+        time.sleep(0.5)
+        assert not working
 
 
 def test_requests_at_once_each_get_their_own_text(url, recognizer):
@@ -312,7 +342,14 @@ def test_a_connection_that_brings_no_request_is_closed(url, sent):
         assert idle.recv(1) == b""
 
 
-@pytest.mark.parametrize("limits", [Limits(connections=4), Limits(unfinished_megabytes=0.4)])
+@pytest.mark.parametrize(
+    "limits",
+    [
+        Limits(connections=4),
+        Limits(unfinished_megabytes=0.2),
+        Limits(unfinished_megabytes=0.45, uploads_held=0),
+    ],
+)
 def test_the_stalest_uploads_make_way_when_the_server_is_full(limits):
     with serving(limits) as url:
         stalled = []

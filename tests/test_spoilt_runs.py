@@ -14,6 +14,7 @@ from helpers import (
     MICRO,
     RATE,
     SAID,
+    WRITTEN,
     example_rows,
     silence,
     snapshot,
@@ -237,7 +238,7 @@ def test_a_failed_export_keeps_the_weights_and_no_stale_graph(
     monkeypatch.setattr(torch.onnx, "export", gone)
     assert cli("train", "--resume", "--out", "run", "--max-steps", 201).status == 0
     result = cli("transcribe", CLIP, "--model", "run")
-    assert (result.out, "torch" in result.err) == (SAID + "\n", True)
+    assert (result.out, "torch" in result.err) == (WRITTEN + "\n", True)
 
 
 def test_slurm_tasks_that_are_not_counted_by_host_are_one_line(cli, monkeypatch):

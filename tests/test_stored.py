@@ -53,4 +53,4 @@ def test_stored_language_models_give_the_scores_that_their_release_gave(cli, tmp
     assert score_sentence(lm.ngram, [lm.ids[w] for w in text.split()]) == pytest.approx(-11.277)
     characters = CharacterLSTM.load(model / "characters.safetensors")
     assert characters.log_probs([text]) == pytest.approx([-71.561], abs=0.01)
-    assert cli("transcribe", CLIP, "--model", model, "--rescore").out == "room\n"
+    assert cli("transcribe", CLIP, "--model", model, "--rescore", "--plain").out == "room\n"

@@ -26,7 +26,7 @@ from asr.training.run_folder import RunFolder
 
 
 def test_eight_clips_are_memorised(tiny_run):
-    recognizer = asr.Recognizer(tiny_run / "model")
+    recognizer = asr.Recognizer(tiny_run / "model", plain=True)
     assert [recognizer.transcribe(clip.path).text for clip in EXAMPLES] == list(map(said, EXAMPLES))
 
 
@@ -208,3 +208,11 @@ def test_a_clip_taken_on_trust_is_checked_when_it_is_read(cli, tmp_path, monkeyp
     assert result.status == 0
     assert "long.wav: it is empty, or over the limit" in result.err
     assert "cut.wav: the file is cut off" in result.err
+
+
+def test_threads_limit_training_and_are_given_back(cli):
+    before = torch.get_num_threads()
+    result = cli("train", *MICRO, "--max-steps", 1, "--threads", before + 1)
+    assert f"({before + 1} of " in result.err
+    assert torch.get_num_threads() == before
+    cli("train", *MICRO, "--threads", 0).refused(2, "threads")

@@ -143,7 +143,7 @@ def test_a_telephone_keeps_the_length(samples):
 def test_a_telephone_passes_the_middle_of_the_band_and_nothing_above_it():
     wave = np.random.default_rng(0).normal(0, 0.1, 16_000).astype(np.float32)
     only = AugmentConfig(noise=0, pauses=0, wordless=0, telephone=1)
-    [(heard, text)] = WaveAugmenter(only)([(wave, "hiss")], np.random.default_rng(0))
+    [(heard, text, _)] = WaveAugmenter(only)([(wave, "hiss")], np.random.default_rng(0))
     before, after = (np.abs(np.fft.rfft(each)) ** 2 for each in (wave, heard))  # a bin is 1 Hz
     assert after[600:2500].sum() == pytest.approx(before[600:2500].sum(), rel=0.05)
     assert after[4500:].sum() < 1e-4 * before[4500:].sum()

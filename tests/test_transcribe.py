@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ASR, CLIP, EXAMPLES, RATE, SAID, silence, word_errors, write_media
+from helpers import ASR, CLIP, EXAMPLES, RATE, SAID, WRITTEN, silence, word_errors, write_media
 
 import asr
 from asr import audio, paths
@@ -22,7 +22,7 @@ def test_the_script_prints_the_words_and_nothing_else(tmp_path):
         text=True,
         cwd=tmp_path,
     )
-    assert (done.returncode, done.stdout) == (0, SAID + "\n")
+    assert (done.returncode, done.stdout) == (0, WRITTEN + "\n")
     assert "bundled" in done.stderr
 
 
@@ -82,7 +82,8 @@ def test_a_wav_from_a_pipe_is_read_to_its_end(size, cli, tmp_path):
     from_file = cli("transcribe", "piped.wav", "--format", "json").out
     from_pipe = subprocess.check_output([*ASR, "transcribe", "-", "--format", "json"], input=data)
     for result in map(json.loads, (from_file, from_pipe)):
-        assert (result["text"], result["duration"]) == (SAID, round(audio.measure(CLIP), 3))
+        assert (result["text"], result["words"][-1]["end"] > 2) == (WRITTEN, True)
+    assert json.loads(from_file)["duration"] == round(audio.measure(CLIP), 3)
     assert audio.measure(tmp_path / "piped.wav") == audio.measure(CLIP)
 
 
@@ -93,7 +94,7 @@ def test_bad_files_get_a_line_each_and_good_ones_their_text(cli, tmp_path):
     write_media(tmp_path / "mute.mp4", None, video=True)
     bad = ["nothing", "text.wav", "empty.wav", "mute.mp4", "missing.wav"]
     result = cli("transcribe", CLIP, *bad, CLIP)
-    assert (result.status, result.out) == (1, f"{CLIP}\t{SAID}\n" * 2)
+    assert (result.status, result.out) == (1, f"{CLIP}\t{WRITTEN}\n" * 2)
     assert [line.split(": ")[1] for line in result.errors] == bad
     assert "no sound track" in result.errors[3]
 
@@ -103,7 +104,7 @@ def test_a_folder_is_searched_in_sorted_order(cli, tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(CLIP, tmp_path / name)
     rows = [line.split("\t") for line in cli("transcribe", "in").out.splitlines()]
-    assert rows == [["in/a.wav", SAID], ["in/b/1.WAV", SAID], ["in/c\\td.wav", SAID]]
+    assert rows == [["in/a.wav", WRITTEN], ["in/b/1.WAV", WRITTEN], ["in/c\\td.wav", WRITTEN]]
 
 
 def test_threads_change_neither_results_nor_order(cli):
@@ -114,7 +115,7 @@ def test_threads_change_neither_results_nor_order(cli):
     assert len(one.splitlines()) == len(EXAMPLES)
 
 
-def test_outputs_overwrite_nothing(cli, tmp_path, recognizer):
+def test_outputs_overwrite_nothing(cli, tmp_path, writing):
     sources = dict(zip(("a/x.wav", "b/x.wav", "b/x.flac", "a/y.wav"), EXAMPLES, strict=False))
     for name, clip in sources.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -127,7 +128,7 @@ def test_outputs_overwrite_nothing(cli, tmp_path, recognizer):
     def written():
         return {str(path.relative_to(out)): path.read_text().strip() for path in out.rglob("*.txt")}
 
-    texts = [recognizer.transcribe(clip.path).text for clip in sources.values()]
+    texts = [writing.transcribe(clip.path).text for clip in sources.values()]
     expected = dict(zip(("a/x.txt", "b/x.wav.txt", "b/x.flac.txt", "y.txt"), texts, strict=True))
     cli("transcribe", *sources, "--output-dir", out).refused(1, "y.txt", "--overwrite")
     assert written() == expected | {"x.txt": "mine", "y.txt": "mine"}
@@ -182,7 +183,7 @@ def test_alternatives_differ_from_the_text_and_each_other(recognizer):
 
 def test_several_formats_go_into_the_output_folder(cli, tmp_path):
     cli("transcribe", CLIP, "--format", "txt", "--format", "srt", "--output-dir", "out")
-    assert (tmp_path / "out/letter.txt").read_text() == SAID + "\n"
+    assert (tmp_path / "out/letter.txt").read_text() == WRITTEN + "\n"
     assert (tmp_path / "out/letter.srt").read_text() == cli(
         "transcribe", CLIP, "--format", "srt"
     ).out

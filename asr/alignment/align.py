@@ -16,7 +16,7 @@ from rapidfuzz.distance import Indel, Prefix
 from asr.audio import Samples
 from asr.config import FRAME_RATE, SAMPLE_RATE, SearchWeights
 from asr.decoding.beam import BeamDecoder
-from asr.decoding.decoder import Hypothesis, LogProbs, timed_words
+from asr.decoding.decoder import Hypothesis, LogProbs, on_time, timed_words
 from asr.decoding.forced import forced_path
 from asr.folder import ModelFolder
 from asr.inference.phrases import PAUSE, PhraseCutter
@@ -48,7 +48,7 @@ class Alignment:
 
     @property
     def transcript(self) -> Transcript:
-        words, pause = self.words, PAUSE / FRAME_RATE
+        words, pause = on_time(self.words), PAUSE / FRAME_RATE
         cuts = [at for at in range(1, len(words)) if words[at].start - words[at - 1].end >= pause]
         segments = (Segment(tuple(words[a:b])) for a, b in pairwise([0, *cuts, len(words)]))
         return Transcript(tuple(segments), self.duration)
@@ -64,7 +64,7 @@ class Aligner:
         lm = from_text([" ".join(self.words)], name, folder.language, order=3)
         require_words_in_alphabet(lm, folder)
         units = folder.heads[folder.search_head]
-        self.recognizer = Recognizer(folder, decoder="greedy", threads=threads)
+        self.recognizer = Recognizer(folder, decoder="greedy", threads=threads, plain=True)
         self.decoder = BeamDecoder(lm, units, SearchWeights())
         self.units: dict[str, list[int]] = {}
         for word, run in lm.lexicon(units).runs():

@@ -3,12 +3,10 @@
 import logging
 import math
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
@@ -21,9 +19,7 @@ from asr.errors import InputError
 from asr.folder import ModelFolder
 from asr.text.normalise import normalise
 from asr.text.sentences import find_texts, read_passages
-from asr.training.optimiser import MuonAdamW
-from asr.training.schedule import lr_multiplier
-from asr.training.trainer import Launch, lightning_quiet, make_trainer
+from asr.training.small_module import SmallModule
 
 STREAMS = 64  # places in the text that are read side by side
 WINDOW = 64  # characters that a gradient goes back through
@@ -36,21 +32,10 @@ Ids = NDArray[np.uint16]
 log = logging.getLogger(__name__)
 
 
-class CharacterModule(pl.LightningModule):
-    def __init__(self, model: CharacterLSTM, steps: int) -> None:
-        super().__init__()
-        self.model, self.steps = model, steps
-        self.state: State | None = None
-
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return MuonAdamW(self.model, OPTIM)
+class CharacterModule(SmallModule):
+    state: State | None = None
 
     def training_step(self, ids: Tensor) -> Tensor:
-        warmup, decay = min(OPTIM.warmup_steps, self.steps // 4), round(OPTIM.decay * self.steps)
-        for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = OPTIM.lr * lr_multiplier(
-                self.global_step, warmup, self.steps - decay, self.steps
-            )
         logits, (hidden, cell) = self.model(ids[:, :-1], self.state)
         # The truncation: the state goes on into the next window, and the gradient does not.
         # One stream in turn starts afresh, as sampling and scoring always do.
@@ -69,13 +54,7 @@ def train_characters(
     torch.manual_seed(seed)
     model = CharacterLSTM(alphabet, hidden)
     log.info("Training on %s characters", f"{len(ids) - held:,}")
-    with lightning_quiet():
-        batches: Iterable[Any] = tqdm(
-            windows(ids[:-held], steps), total=steps, unit="step", disable=None, leave=False
-        )
-        options = {"max_steps": steps, "logger": False, "enable_progress_bar": False}
-        trainer = make_trainer(Launch.detect(), gradient_clip_val=OPTIM.clip, **options)
-        trainer.fit(CharacterModule(model, steps), batches)
+    CharacterModule(model, OPTIM, steps).fit(windows(ids[:-held], steps))
     bits = bits_per_character(model.cpu().eval(), ids[-held:])
     return model, (
         f"an LSTM of {hidden} units, {steps:,} steps on {len(ids) - held:,} characters; "

@@ -3,10 +3,12 @@
 import logging
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from asr.alignment.align import Aligner, Alignment, runs_of
 from asr.alignment.segment import cut
+from asr.audio import mixed, read_channels
 from asr.cli.batch import with_progress
 from asr.cli.options import Parser, add_model, add_threads, add_track
 from asr.corpora.manifest import manifest_entry
@@ -38,7 +40,8 @@ def run(arguments: list[str]) -> int:
     folder = ModelFolder.open(args.model)
     aligner = Aligner(folder, "\n".join(spoken_lines(args.text)), str(args.text), args.threads)
     log.info("Model: %s", folder.name)
-    alignment = aligner(with_progress(args.audio, args.track or folder.language))
+    read = partial(read_channels, track=args.track or folder.language)
+    alignment = aligner(mixed(with_progress(args.audio, read)))
     if (found := sum(alignment.matched)) < LEAST_MATCHED * len(alignment.words):
         raise InputError(
             f"{args.text} does not match {args.audio}: "

@@ -18,6 +18,9 @@ def run(arguments: list[str]) -> int:
     parser.add_argument("audio", metavar="AUDIO", help=f"a clip of at most {LONGEST} s")
     parser.add_argument("--out", type=picture_file, required=True, metavar="FILE.png")
     parser.add_argument("--layer", type=int, default=1, metavar="N", help="the LSTM layer to show")
+    parser.add_argument(
+        "--word", help="draw CTC's forward lattice for this word of the clip instead"
+    )
     add_overwrite(parser, "the picture")
     add_track(parser)
     add_model(parser)
@@ -36,7 +39,11 @@ def run(arguments: list[str]) -> int:
 
     from asr.figures import save_figure
     from asr.inspection.clip import draw_clip  # torch is slow to load, so mistakes come first
+    from asr.inspection.lattice import draw_lattice
 
-    save_figure(draw_clip(folder, wave, args.layer), args.out)
+    picture = (
+        draw_lattice(folder, wave, args.word) if args.word else draw_clip(folder, wave, args.layer)
+    )
+    save_figure(picture, args.out)
     print(args.out)
     return 0

@@ -1,4 +1,4 @@
-"""Give a model a language model, tune its beam search, or sample text."""
+"""Give a model a language model, tune its search, teach it punctuation, or sample text."""
 
 import argparse
 from dataclasses import asdict
@@ -7,10 +7,11 @@ from pathlib import Path
 from asr.cli import charlm
 from asr.cli.options import CORPUS_HELP, Parser, add_copy, add_data_dir, add_threads
 from asr.corpora.load import load_corpus
+from asr.errors import UsageError
 from asr.evaluation.tuning import tune_folder
-from asr.folder import LANGUAGE_MODEL, ModelFolder
+from asr.folder import LANGUAGE_MODEL, PUNCTUATION, ModelFolder
 from asr.lm import build
-from asr.lm.install import install, target_folder
+from asr.lm.install import copy_model, install, target_folder
 from asr.lm.store import LanguageModel
 
 ADDED_SHARE = 0.3  # of a text that is added to a model's own, which then loses little elsewhere
@@ -19,7 +20,8 @@ ADDED_SHARE = 0.3  # of a text that is added to a model's own, which then loses 
 def run(arguments: list[str]) -> int:
     parser = Parser("asr lm", __doc__)
     actions = parser.add_subparsers(dest="action", required=True)
-    for name, add_flags in (("build", _add_build), ("tune", _add_tune), *charlm.ACTIONS):
+    ours = (("build", _add_build), ("tune", _add_tune), ("punctuation", _add_punctuation))
+    for name, add_flags in (*ours, *charlm.ACTIONS):
         add_flags(actions.add_parser(name, help=add_flags.__doc__, description=add_flags.__doc__))
     args = parser.parse_args(arguments)
     return int(args.run(args))
@@ -53,6 +55,15 @@ def _add_tune(parser: Parser) -> None:
     parser.set_defaults(run=_tune)
 
 
+def _add_punctuation(parser: Parser) -> None:
+    """Copy a model, and teach the copy punctuation and capitals from written text."""
+    parser.add_argument("text", nargs="+", type=Path, metavar="TEXT", help="files or folders")
+    add_copy(parser, "punctuation model")
+    parser.add_argument("--max-steps", type=int, metavar="N", help="default: by the text's length")
+    parser.add_number("--seed", 0)
+    parser.set_defaults(run=_punctuation)
+
+
 def _build(args: argparse.Namespace) -> int:
     source = ModelFolder.open(args.model)
     out = target_folder(source, args.out, LANGUAGE_MODEL, args.overwrite)
@@ -82,10 +93,27 @@ def _tune(args: argparse.Namespace) -> int:
         folder, utterances, ", ".join(Path(name).name for name in args.corpus), args.threads
     )
     print(f"WER {tuned.wer_before:.1%} -> {tuned.wer:.1%} on {tuned.clips:,} clips")
-    weights = asdict(tuned.weights)
+    weights = {k: v for k, v in asdict(tuned.weights).items() if not k.startswith("confidence")}
     if tuned.wer_rescored is None:
         del weights["rescore_weight"]
     else:
         print(f"WER {tuned.wer_rescored:.1%} with --rescore")
     print(", ".join(f"{name} {value:g}" for name, value in weights.items()))
+    return 0
+
+
+def _punctuation(args: argparse.Namespace) -> int:
+    if (args.max_steps is not None and args.max_steps < 1) or args.seed < 0:
+        raise UsageError("--max-steps must be at least 1, and --seed at least 0")
+    source = ModelFolder.open(args.model)
+    out = target_folder(source, args.out, PUNCTUATION, args.overwrite)
+    from asr.training.punctuation import train_tagger
+
+    description = train_tagger(
+        args.text, source.language, out.path / PUNCTUATION, args.max_steps, args.seed
+    )
+    copy_model(source, out)
+    out.write_card_section("Punctuation", f"It is {description}.")
+    out.write_config()
+    print(f"{out.path}: {description}")
     return 0

@@ -13,15 +13,18 @@ from typing import TextIO
 from tqdm import tqdm
 
 from asr.cli.interrupts import insistent
-from asr.errors import InputError, UsageError
+from asr.errors import InputError, UsageError, needs_full_install
 
 COMMANDS = {
     "transcribe": "turn audio or video into text",
+    "spot": "find where words or phrases are said",
     "evaluate": "measure a model's word error rate on a corpus",
+    "score": "measure or compare any recognisers, from their hypotheses",
     "train": "train a model",
     "align": "find the time of each word of a known text",
     "lm": "build, tune, train or sample a language model",
     "inspect": "draw what the network does with a clip",
+    "memory": "show which networks remember a word across a gap",
     "progression": "train and compare six networks, from a CNN to a BiLSTM",
     "serve": "run an OpenAI-compatible endpoint and a microphone page",
 }
@@ -78,6 +81,9 @@ def main(arguments: list[str] | None = None) -> int:
     except (InputError, UsageError) as error:
         log.error("%s", error)
         return 2 if isinstance(error, UsageError) else 1
+    except ModuleNotFoundError as error:
+        log.error("%s", needs_full_install(error))
+        return 2
     except OSError as error:
         log.error("%s", f"{error.filename}: {error.strerror}" if error.filename else error)
         return 1

@@ -4,16 +4,20 @@ import argparse
 import logging
 import sys
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NoReturn
 
 from asr import paths
+from asr.audio import Channels, checked_rate, read_channels, read_raw
 from asr.errors import UsageError
 from asr.folder import ModelFolder
+from asr.inference.channels import MODES
 from asr.inference.engines import ENGINES
 from asr.inference.recognizer import DECODERS, Recognizer
+from asr.media import STDIN
 
 CORPUS_HELP = "a LibriSpeech subset's name, a folder, a JSONL manifest, or a CSV or TSV table"
 
@@ -105,10 +109,45 @@ def picture_file(name: str) -> Path:
 def add_decoding(parser: Parser) -> None:
     parser.add_argument("--decoder", choices=DECODERS, help="default: beam, given a language model")
     parser.add_repeatable("--hotword", "PHRASE", "make it likelier")
+    about = "hear only its sentences: phrases, one a line, or JSGF"
+    parser.add_argument("--grammar", type=Path, metavar="FILE", help=about)
     about = "let the model's character LSTM pick among the best texts"
     parser.add_argument("--rescore", action="store_true", help=about)
     parser.add_argument("--engine", choices=ENGINES, help="default: onnx; torch can use a GPU")
     add_threads(parser)
+
+
+def add_normaliser(parser: Parser) -> None:
+    about = "whisper makes scores compare with those that are published with it; default: asr"
+    parser.add_argument(
+        "--normaliser", "--normalizer", choices=("asr", "whisper"), default="asr", help=about
+    )
+
+
+def add_plain(parser: Parser) -> None:
+    about = "the spoken words in lower case, with no punctuation or digits"
+    parser.add_argument("--plain", action="store_true", help=about)
+
+
+def add_raw(parser: Parser) -> None:
+    about = "the audio is headerless 16-bit little-endian mono, at this many hertz"
+    parser.add_argument("--raw", type=int, metavar="RATE", help=about)
+
+
+def reader(args: argparse.Namespace, language: str) -> Callable[[str], Iterator[Channels]]:
+    """What reads each input, by --raw and --track."""
+    if STDIN in args.audio and sys.stdin.isatty():
+        raise UsageError("- reads audio from a pipe, but standard input is a terminal")
+    if args.raw is None:
+        return partial(read_channels, track=args.track or language)
+    if args.track:
+        raise UsageError("raw sound has no tracks")
+    return partial(read_raw, sample_rate=checked_rate(args.raw))
+
+
+def add_channels(parser: Parser) -> None:
+    about = "transcribe them together or apart; default: auto, which splits a call"
+    parser.add_argument("--channels", choices=MODES, default="auto", help=about)
 
 
 def open_recognizer(model: Path | None, args: argparse.Namespace) -> Recognizer:
@@ -119,6 +158,8 @@ def open_recognizer(model: Path | None, args: argparse.Namespace) -> Recognizer:
         threads=args.threads,
         hotwords=args.hotword,
         rescore=args.rescore,
+        plain=args.plain,
+        grammar=args.grammar,
     )
     log.info(
         "Model: %s (%s search, %s)",

@@ -33,12 +33,14 @@ SECTIONS = {
     "augment": AugmentConfig,
     "optim": OptimConfig,
 }
+DEPTHS = ("model.conv_blocks", "model.layers")
 LISTS = ("train", "val", "loggers")
 FLAGS = {
     "train": ("CORPUS", CORPUS_HELP),
     "val": ("CORPUS", "by default a part of --train is held out"),
     "init": ("MODEL", "fine-tune a model folder, bundled or accurate"),
     "retain": ("SHARE", "of the --init model that the result keeps; 0 lets it forget other speech"),
+    "teacher": ("MODEL", "also learn from this model, on clips with or without transcripts"),
     "language": ("CODE", "only en, the default, gets phones and spelt-out numbers"),
     "lm": ("bundled|none|FILE", "the language model to attach and tune"),
     "max_steps": ("N", "length of the run"),
@@ -48,6 +50,7 @@ FLAGS = {
     "precision": ("auto|32-true|bf16-mixed", "auto: bfloat16 where the hardware has it"),
     "seed": ("N", "of the first weights, the batches and the augmentation"),
     "devices": ("N", "GPUs, or processes on a CPU, on each host"),
+    "threads": ("N", "cores that each process uses; by default all"),
     "data_dir": ("DIR", "where subsets are kept by name"),
     "loggers": ("NAME", "tensorboard, wandb"),
 }
@@ -193,11 +196,13 @@ def _flatten(settings: dict[Any, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _fitted_to(base: ModelFolder, settings: dict[str, Any]) -> dict[str, Any]:
-    """Fine-tuning keeps the network's shape and, unless told otherwise, its language."""
+    """Fine-tuning keeps the language unless told otherwise, and the network, which may deepen."""
     inherited = _flatten({"language": base.language, "model": asdict(base.network)})
     for key in inherited.keys() - {"language", "model.dropout"}:
-        if settings.get(key, inherited[key]) != inherited[key]:
-            raise UsageError(f"{key} is {inherited[key]} in --init {base.name}, and cannot change")
+        was, now = inherited[key], settings.get(key, inherited[key])
+        if now < was if key in DEPTHS else now != was:
+            change = "fall" if key in DEPTHS else "change"
+            raise UsageError(f"{key} is {was} in --init {base.name}, and cannot {change}")
     return (
         inherited
         | settings
@@ -219,6 +224,9 @@ def _config(settings: dict[str, Any]) -> TrainConfig:
     values["train"], values["val"] = _anchored(values["train"]), _anchored(values["val"])
     if values["lm"] not in ("bundled", "none"):
         values["lm"] = os.path.abspath(values["lm"])
+    if values["teacher"]:
+        teacher = ModelFolder.open(values["teacher"])
+        values["teacher"] = teacher.name if teacher.is_shipped else os.path.abspath(teacher.path)
     if (front_end := values["model"]["front_end"]) not in (*OWN_FRONT_ENDS, *PUBLISHED):
         values["model"]["front_end"] = _anchored([front_end])[0]
     values["data_dir"] = values["data_dir"] and os.path.abspath(values["data_dir"])

@@ -2,31 +2,29 @@
 
 import logging
 import os
-import signal
-import sys
-from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
+from itertools import count
 from pathlib import Path
-from threading import Event
 
-from tqdm import tqdm
-
-from asr.audio import read_live
-from asr.cli.batch import Input, find_inputs, output_names, transcribe_all
+from asr.cli import live
+from asr.cli.batch import find_inputs, one_cell, output_names, process_all, show
 from asr.cli.options import (
     Parser,
+    add_channels,
     add_decoding,
     add_model,
     add_overwrite,
+    add_plain,
+    add_raw,
     add_track,
     open_recognizer,
+    reader,
 )
 from asr.errors import InputError, UsageError
 from asr.files import write_text
-from asr.inference.recognizer import Recognizer
-from asr.media import STDIN, TrackChoice
-from asr.output.formats import FORMATS, SUBTITLES, render
-from asr.transcript import Segment, Transcript
+from asr.media import STDIN
+from asr.output.formats import FORMATS, SUBTITLES, one_line, render
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +36,12 @@ def run(arguments: list[str]) -> int:
     add("--format", choices=FORMATS, action="append", help="default: txt; may be repeated")
     add("--output-dir", type=Path, metavar="DIR", help="write a file for each input")
     add_overwrite(parser, "files in --output-dir")
+    about = "transcribe only recordings that are new, or newer than their outputs"
+    add("--skip-existing", action="store_true", help=about)
+    add_plain(parser)
+    add_raw(parser)
     add_track(parser)
+    add_channels(parser)
     add_model(parser)
     add_decoding(parser)
     args = parser.parse_intermixed_args(arguments)
@@ -49,27 +52,18 @@ def run(arguments: list[str]) -> int:
     one_file = len(args.audio) == 1 and not os.path.isdir(args.audio[0])
     if format in SUBTITLES and not one_file and not args.output_dir:
         raise UsageError(f"--format {format} needs --output-dir for more than one file")
-    if args.overwrite and not args.output_dir:
-        raise UsageError("--overwrite needs --output-dir")
-    if STDIN in args.audio and sys.stdin.isatty():
-        raise UsageError("- reads audio from a pipe, but standard input is a terminal")
+    if (args.overwrite or args.skip_existing) and not args.output_dir:
+        raise UsageError("--overwrite and --skip-existing need --output-dir")
     recognizer = open_recognizer(args.model, args)
-    track = args.track or recognizer.folder.language
+    read = reader(args, recognizer.folder.language)
     if args.audio == [STDIN] and not args.output_dir:
-        return _live(recognizer, format, track)
+        return live.transcribe(recognizer, read(STDIN), format, args.channels)
 
-    failures: list[InputError] = []
+    inputs, failures = find_inputs(args.audio, raw=bool(args.raw))
 
     def fail(error: InputError) -> None:
         log.error("%s", error)
         failures.append(error)
-
-    inputs: list[Input] = []
-    for argument in args.audio:
-        try:
-            inputs += find_inputs(argument)
-        except InputError as error:
-            fail(error)
 
     jobs: list[tuple[str, dict[str, Path]]] = [(each.path, {}) for each in inputs]
     if args.output_dir:
@@ -79,58 +73,47 @@ def run(arguments: list[str]) -> int:
         for index, each in enumerate(inputs):
             outputs = {kind: args.output_dir / names[kind][index] for kind in formats}
             for kind, target in list(outputs.items()):
-                if target.exists() and not args.overwrite:
-                    fail(InputError(f"{each.path}: {target} exists; --overwrite replaces it"))
+                if args.skip_existing and _is_up_to_date(target, each.path):
+                    del outputs[kind]
+                elif target.exists() and not (args.overwrite or args.skip_existing):
+                    flags = "--overwrite replaces it, and --skip-existing keeps it"
+                    fail(InputError(f"{each.path}: {target} exists; {flags}"))
                     del outputs[kind]
             if outputs:
                 jobs.append((each.path, outputs))
+        if args.skip_existing:
+            log.info("Recordings to transcribe: %d of %d", len(jobs), len(inputs))
 
-    with closing(transcribe_all(recognizer, [path for path, _ in jobs], track)) as results:
+    work, paths = (
+        partial(recognizer.transcribe_blocks, channels=args.channels),
+        [p for p, _ in jobs],
+    )
+    with closing(process_all(work, paths, read, recognizer.workers.threads)) as results:
         for (path, outputs), result in zip(jobs, results, strict=True):
             if isinstance(result, InputError):
                 fail(result)
             elif outputs:
                 try:
                     for kind, target in outputs.items():
-                        write_text(target, render(result, path, kind))
+                        _save(render(result, path, kind), target, overwrite=args.overwrite)
                 except InputError as error:
                     fail(error)
+            elif format == "txt" and not one_file:
+                show(f"{one_cell(path)}\t{one_line(result)}\n")
             else:
-                label = f"{_one_cell(path)}\t" if format == "txt" and not one_file else ""
-                _print(label + render(result, path, format))
+                show(render(result, path, format))
     return 1 if failures else 0
 
 
-def _live(recognizer: Recognizer, format: str, track: TrackChoice) -> int:
-    """Prints each phrase as it ends. Ctrl-C ends the audio, so the last words are not lost."""
-    stream, stop = recognizer.live_stream(), Event()
-
-    def interrupt(*_: object) -> None:
-        stop.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # a second one stops at once
-
-    def spoken() -> Iterator[Segment]:
-        for block in read_live(track, stop):
-            yield from stream.feed(block)
-        yield from stream.finish()
-
-    signal.signal(signal.SIGINT, interrupt)
-    segments = spoken()
-    if format == "json":
-        _print(render(Transcript(tuple(segments), stream.seconds), STDIN, format))
-    else:
-        lines = (f"{segment.text}\n" for segment in segments)
-        for text in lines if format == "txt" else SUBTITLES[format](segments):
-            _print(text)
-    return 128 + signal.SIGINT if stop.is_set() else 0
+def _is_up_to_date(output: Path, recording: str) -> bool:
+    both = output.is_file() and os.path.exists(recording)
+    return both and output.stat().st_mtime >= os.path.getmtime(recording)
 
 
-def _one_cell(path: str) -> str:
-    """A tab or a line break in a file's name must not make a new column or row."""
-    printable = path.encode(errors="backslashreplace").decode()
-    return printable.translate({ord("\t"): "\\t", ord("\n"): "\\n", ord("\r"): "\\r"})
-
-
-def _print(text: str) -> None:
-    tqdm.write(text, file=sys.stdout, end="")
-    sys.stdout.flush()
+def _save(text: str, target: Path, *, overwrite: bool) -> None:
+    """An outdated transcript may hold the user's corrections, so it is moved aside."""
+    if not overwrite and target.is_file() and target.read_bytes() != text.encode():
+        names = (target.with_name(f"{target.name}.old{n if n > 1 else ''}") for n in count(1))
+        aside = target.rename(next(name for name in names if not name.exists()))
+        log.info("%s is older than its recording, and is now %s", target, aside.name)
+    write_text(target, text)

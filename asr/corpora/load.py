@@ -15,6 +15,7 @@ from asr.corpora.table import read_table
 from asr.corpora.utterance import Utterance
 from asr.errors import InputError
 from asr.files import read_lines, require_rereadable
+from asr.media import find_media
 from asr.text.normalise import TAG
 
 EXAMPLES = "examples"  # the name of the clips that ship with the project
@@ -25,7 +26,9 @@ PROBES = 100  # clips that are looked for, to tell where a list's paths start
 log = logging.getLogger(__name__)
 
 
-def load_corpus(corpus: str, data_dir: Path = paths.DATA) -> list[Utterance]:
+def load_corpus(
+    corpus: str, data_dir: Path = paths.DATA, *, needs_text: bool = True
+) -> list[Utterance]:
     """A file or folder comes before a subset of the same name. docs/corpora.md has the formats."""
     path = Path(os.path.expanduser(corpus))
     if not path.exists():
@@ -36,7 +39,8 @@ def load_corpus(corpus: str, data_dir: Path = paths.DATA) -> list[Utterance]:
         else:
             raise InputError(f"{corpus}: no such file, folder or subset ({', '.join(SUBSETS)})")
     require_rereadable(path)
-    if not (utterances := list(_read_folder(path) if path.is_dir() else _read_file(path))):
+    read = _read_folder if path.is_dir() else _read_file
+    if not (utterances := list(read(path, needs_text))):
         raise InputError(f"{path}: it lists no clips")
     if tags := [tag for each in utterances for tag in TAG.findall(each.text)]:
         log.info("%s: tags such as %s are not words; dropped: %d", path.name, tags[0], len(tags))
@@ -45,28 +49,31 @@ def load_corpus(corpus: str, data_dir: Path = paths.DATA) -> list[Utterance]:
     return [replace(u, offset=u.offset or 0.0) if u.path in in_parts else u for u in utterances]
 
 
-def _read_file(path: Path) -> Iterable[Utterance]:
+def _read_file(path: Path, needs_text: bool) -> Iterable[Utterance]:
     first = next((line.strip() for line in read_lines(path) if line.strip()), "")
     is_json = first.startswith("{") or any(
         s.lower().startswith(".json") for s in path.suffixes[-2:]
     )
-    return _located(list(read_manifest(path) if is_json else read_table(path)), path.parent)
+    rows = read_manifest(path, needs_text) if is_json else read_table(path)
+    return _located(list(rows), path.parent)
 
 
-def _read_folder(folder: Path) -> Iterable[Utterance]:
+def _read_folder(folder: Path, needs_text: bool) -> Iterable[Utterance]:
     if (folder / "wav.scp").is_file():
         return _located(list(read_kaldi(folder)), folder)
-    if utterances := list(read_librispeech(folder)) or list(read_sidecars(folder)):
+    if utterances := list(read_librispeech(folder)) or list(read_sidecars(folder, needs_text)):
         return utterances
     lists = sorted(p for p in folder.iterdir() if _is_list(p))
     if len(lists) > 1:
         raise InputError(f"{folder}: name one of its tables: {', '.join(p.name for p in lists)}")
+    if not lists and not needs_text:
+        return (Utterance(str(clip), "") for clip in find_media(folder))
     if not lists:
         raise InputError(
             f"{folder}: no transcripts: it has no table, manifest, wav.scp, *.trans.txt, "
             "or .txt beside a clip"
         )
-    return _read_file(lists[0])
+    return _read_file(lists[0], needs_text)
 
 
 def _is_list(path: Path) -> bool:

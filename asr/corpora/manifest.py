@@ -11,11 +11,11 @@ from asr.errors import InputError
 from asr.files import read_lines
 
 
-def read_manifest(path: Path) -> Iterator[Utterance]:
+def read_manifest(path: Path, needs_text: bool = True) -> Iterator[Utterance]:
     for number, line in enumerate(read_lines(path), 1):
         if line.strip():
             try:
-                yield _utterance(json.loads(line))
+                yield _utterance(json.loads(line), needs_text)
             except json.JSONDecodeError as error:
                 cause = f"not one JSON object a line ({error.msg.lower()})"
                 raise InputError(f"{path}:{number}: {cause}") from None
@@ -23,10 +23,12 @@ def read_manifest(path: Path) -> Iterator[Utterance]:
                 raise InputError(f"{path}:{number}: {error}") from None
 
 
-def _utterance(entry: Any) -> Utterance:
+def _utterance(entry: Any, needs_text: bool) -> Utterance:
     if not isinstance(entry, dict):
         raise ValueError("not one JSON object a line")
     entry = {key.strip().lower(): value for key, value in entry.items()}
+    if not needs_text and entry.get("text") is None:
+        entry["text"] = ""
     for key in ("audio_filepath", "text"):
         if not isinstance(entry.get(key), str):
             raise ValueError(f'"{key}" is missing, or is not a string')

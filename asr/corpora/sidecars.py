@@ -11,7 +11,7 @@ from asr.media import find_media
 log = logging.getLogger(__name__)
 
 
-def read_sidecars(folder: Path) -> Iterator[Utterance]:
+def read_sidecars(folder: Path, needs_text: bool = True) -> Iterator[Utterance]:
     texts = {str(path).lower(): path for path in files_below(folder)}
     bare, found = [], 0
     for clip in find_media(folder):
@@ -23,4 +23,8 @@ def read_sidecars(folder: Path) -> Iterator[Utterance]:
         else:
             bare.append(clip)
     for clip in bare if found else []:
-        log.warning("left out %s: there is no %s beside it", clip, clip.with_suffix(".txt").name)
+        if needs_text:
+            name = clip.with_suffix(".txt").name
+            log.warning("left out %s: there is no %s beside it", clip, name)
+        else:
+            yield Utterance(str(clip), "")

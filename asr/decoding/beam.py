@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -96,6 +96,14 @@ class BeamDecoder:
         """The best hypothesis, or up to `n_best` with different words, best first."""
         pruning = pruning or Pruning.for_vocabulary(len(self.words))
         [best] = self._pass(log_probs, weights, pruning, 1)
+        if best.score < UNFINISHED / 2 and len(self.hot.words):
+            # The sound ended inside a hotword, whose head start had crowded out its own words.
+            [best] = self._pass(
+                log_probs,
+                weights,
+                replace(pruning, beam=4 * pruning.beam, margin=3 * pruning.margin),
+                1,
+            )
         if n_best == 1:
             return [best]
         # Keeping texts apart crowds the beam with near copies, so that search can lose the best.

@@ -1,13 +1,14 @@
 """What every decoder takes and gives, and how its path becomes words with times."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from asr.config import FRAME_RATE
+from asr.config import FRAME_RATE, SearchWeights
 from asr.text.units import BOUNDARY
 from asr.transcript import Word
 
@@ -15,6 +16,9 @@ LogProbs = NDArray[np.float32]  # (frames, units)
 Units = NDArray[np.integer]
 
 MARGIN_SCALE, SOUND_POWER = 1.5, 0.25  # of confidences; chosen on validation speech
+GREEDY_CALIBRATION = (1.75, -2.55)  # the scale and shift where no search gives margins
+LATENESS = 0.06  # seconds from the start of a word to the frame in which CTC writes its first unit
+RUNNING_ON = 0.22  # seconds; a shorter gap between two words is no pause
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Hypothesis:
     path: Units  # (frames,): the unit chosen in each frame
     score: float
     margins: Sequence[float] | None = None  # nats by which each word beat its best rival, if known
+    spans: Sequence[tuple[int, int]] | None = None  # if the path's boundaries do not give them
+    tags: tuple[str, ...] | None = None
 
 
 class Decoder(Protocol):
@@ -46,7 +52,7 @@ def timed_words(hypothesis: Hypothesis, log_probs: LogProbs, first_frame: int = 
 
     After a beam search, its margin over rival words tells much more, and so weighs more.
     """
-    spans = word_spans(hypothesis.path)
+    spans = hypothesis.spans or word_spans(hypothesis.path)
     chosen = log_probs[np.arange(len(log_probs)), hypothesis.path]
     confidences = np.exp([chosen[start:end].mean() for start, end in spans])
     if hypothesis.margins is not None:
@@ -61,3 +67,25 @@ def timed_words(hypothesis: Hypothesis, log_probs: LogProbs, first_frame: int = 
         )
         for word, (start, end), sure in zip(hypothesis.words, spans, confidences, strict=True)
     ]
+
+
+def logit(confidence: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.log((confidence + 1e-3) / (1 - confidence + 1e-3))
+
+
+def calibrated(words: list[Word], tuned: SearchWeights | None) -> list[Word]:
+    """With confidences that are probabilities, by Platt scaling."""
+    scale, shift = (tuned.confidence_scale, tuned.confidence_shift) if tuned else GREEDY_CALIBRATION
+    odds = np.exp(scale * logit(np.array([word.confidence for word in words])) + shift)
+    pairs = zip(words, (odds / (1 + odds)).round(3).tolist(), strict=True)
+    return [replace(word, confidence=probability) for word, probability in pairs]
+
+
+def on_time(words: list[Word]) -> list[Word]:
+    """With starts where the sound starts. After a pause, CTC is not late."""
+    moved = words[:1]
+    for before, word in pairwise(words):
+        if 0 < word.start - before.end < RUNNING_ON:
+            word = replace(word, start=round(max(word.start - LATENESS, before.end), 3))
+        moved.append(word)
+    return moved

@@ -2,22 +2,19 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 from tqdm import tqdm
 
-from asr.audio import Samples, read_blocks
-from asr.corpora.manifest import manifest_entry
+from asr.audio import Channels, read_channels
 from asr.corpora.utterance import Utterance, fingerprints
 from asr.errors import InputError
-from asr.evaluation.scores import Counts, count_errors
-from asr.files import write_text
+from asr.evaluation.scores import Scored, choose_normaliser, scored_as
 from asr.folder import TRAINED_ON, ModelFolder
 from asr.inference.recognizer import Recognizer
-from asr.output.formats import json_line
 from asr.parallel import Workers
 from asr.text.normalise import is_untranscribed, normalise
 
@@ -26,23 +23,13 @@ Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Scored:
-    utterance: Utterance
-    reference: str  # normalised, like the hypothesis
-    hypothesis: str
-    counts: Counts
-
-
-def evaluate(recognizer: Recognizer, utterances: list[Utterance]) -> list[Scored]:
-    """A clip that cannot be read is named in the log, and is missing from the result."""
-    language = recognizer.folder.language
-    scored = []
-    for utterance, transcript in each_readable(
-        recognizer.transcribe_blocks, utterances, recognizer
-    ):
-        texts = normalise(utterance.text, language), normalise(transcript.text, language)
-        scored.append(Scored(utterance, *texts, count_errors(*texts)))
+def evaluate(
+    recognizer: Recognizer, utterances: list[Utterance], normaliser: str = "asr"
+) -> list[Scored]:
+    """With a plain recogniser. A clip that cannot be read is named in the log, and left out."""
+    _, normalised = choose_normaliser(normaliser, recognizer.folder.language)
+    heard = each_readable(recognizer.transcribe_blocks, utterances, recognizer)
+    scored = [scored_as(utterance, transcript.text, normalised) for utterance, transcript in heard]
     if blank := [each.utterance for each in scored if is_untranscribed(each.utterance.text)]:
         log.warning(
             "clips with no transcript, where all that is heard counts as an error: %d, such as %s",
@@ -53,7 +40,7 @@ def evaluate(recognizer: Recognizer, utterances: list[Utterance]) -> list[Scored
 
 
 def each_readable(
-    work: Callable[[Iterable[Samples]], Result],
+    work: Callable[[Iterable[Channels]], Result],
     utterances: list[Utterance],
     recognizer: Recognizer,
     *,
@@ -66,7 +53,9 @@ def each_readable(
             utterance = utterance.in_language(recognizer.folder.language).measured()
             whole = utterance.offset is None
             return utterance, work(
-                read_blocks(Path(utterance.path), utterance.track) if whole else [utterance.read()]
+                read_channels(Path(utterance.path), utterance.track)
+                if whole
+                else [utterance.read()[:, None]]
             )
         except InputError as error:
             return error
@@ -83,19 +72,10 @@ def each_readable(
 
 def _warn_if_trained_on(folder: ModelFolder, scored: list[Scored]) -> None:
     if folder.has(TRAINED_ON):
-        prints = fingerprints(replace(each.utterance, text=each.reference) for each in scored)
+        clips = (each.utterance for each in scored)
+        prints = fingerprints(replace(c, text=normalise(c.text, folder.language)) for c in clips)
         if seen := np.isin(prints, np.load(folder.file(TRAINED_ON))).sum():
             log.warning(
                 "the model was trained on %d of these %d clips, so their score is too good",
                 *(seen, len(scored)),
             )
-
-
-def write_hypotheses(scored: list[Scored], path: Path) -> None:
-    """A manifest in which each clip also has `pred_text`, and its own errors and words."""
-    lines = (
-        manifest_entry(replace(each.utterance, text=each.reference))
-        | {"pred_text": each.hypothesis, "errors": each.counts.errors, "words": each.counts.words}
-        for each in scored
-    )
-    write_text(path, "".join(map(json_line, lines)))

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from itertools import zip_longest
@@ -13,8 +14,7 @@ import jiwer
 
 from asr import audio
 from asr.errors import InputError
-from asr.evaluation.corpus import Scored
-from asr.evaluation.scores import Counts, total
+from asr.evaluation.scores import Counts, Scored, total
 from asr.files import write_text
 
 LENGTHS = (2, 5, 10, 20)  # seconds, between the groups
@@ -55,9 +55,12 @@ def write_report(scored: list[Scored], title: str, summary: list[str], path: Pat
     speakers = _groups(scored, lambda each: each.utterance.speaker or "unknown")
     by_length = sorted(scored, key=lambda each: each.utterance.duration or 0.0)
 
+    folder = _shared_folder(scored)
+
     template = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True, trim_blocks=True).render(
         title=title,
+        short_name=lambda clip: clip.path and os.path.abspath(clip.name).removeprefix(folder),
         summary=summary,
         speakers=sorted(speakers, key=lambda group: -group.counts.wer)[:SPEAKERS],
         speaker_count=len(speakers),
@@ -84,9 +87,17 @@ def _groups(scored: list[Scored], name_of: Callable[[Scored], str]) -> list[Grou
     return [Group(name, len(counts), total(counts)) for name, counts in groups.items()]
 
 
+def _shared_folder(scored: list[Scored]) -> str:
+    """The start of every clip's path, which tells a reader nothing."""
+    folders = [os.path.dirname(os.path.abspath(each.utterance.path)) for each in scored]
+    return os.path.join(os.path.commonpath(folders), "")
+
+
 def _length_group(each: Scored) -> str:
+    if each.utterance.duration is None:
+        return "unknown"
     for low, high in zip((0, *LENGTHS), LENGTHS, strict=False):
-        if (each.utterance.duration or 0.0) < high:
+        if each.utterance.duration < high:
             return f"{low} to {high} s"
     return f"{LENGTHS[-1]} s or more"
 
@@ -94,7 +105,7 @@ def _length_group(each: Scored) -> str:
 def _sound(each: Scored) -> str:
     """MP3, which every browser plays, in base 64."""
     clip, file = each.utterance, io.BytesIO()
-    seconds = min(clip.duration or 0.0, HEARD_SECONDS)
+    seconds = min(clip.duration or HEARD_SECONDS, HEARD_SECONDS)
     try:
         wave = audio.read(Path(clip.path), clip.offset or 0.0, seconds, clip.track)
     except InputError:  # it has gone since it was scored

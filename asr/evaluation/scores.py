@@ -1,11 +1,16 @@
 """Word and character error rates of a corpus, kept as counts so that they add up exactly."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import jiwer
 import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from asr.corpora.utterance import Utterance
+from asr.text.normalise import is_english, normalise, normaliser_name
 
 RESAMPLES = 2000  # of the bootstrap
 
@@ -48,8 +53,40 @@ def count_errors(reference: str, hypothesis: str) -> Counts:
     )
 
 
+def are_right(reference: str, heard: list[str]) -> list[bool]:
+    """For each word that was heard, whether the alignment finds it in the reference."""
+    edits = Levenshtein.editops(reference.split(), heard)
+    wrong = {edit.dest_pos for edit in edits if edit.tag != "delete"}
+    return [at not in wrong for at in range(len(heard))]
+
+
 def total(counts: Iterable[Counts]) -> Counts:
     return Counts(*map(sum, zip(*counts, strict=True)))
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    utterance: Utterance
+    reference: str  # normalised, like the hypothesis
+    hypothesis: str
+    counts: Counts
+
+
+def scored_as(utterance: Utterance, heard: str, normaliser: Callable[[str], str]) -> Scored:
+    texts = normaliser(utterance.text), normaliser(heard)
+    return Scored(utterance, *texts, count_errors(*texts))
+
+
+def choose_normaliser(kind: str, language: str) -> tuple[str, Callable[[str], str]]:
+    """Ours or Whisper's, with its name."""
+    if kind == "asr":
+        return normaliser_name(language), partial(normalise, language=language)
+    from whisper_normalizer.basic import BasicTextNormalizer
+    from whisper_normalizer.english import EnglishTextNormalizer
+
+    theirs = EnglishTextNormalizer() if is_english(language) else BasicTextNormalizer()
+    name = f"whisper-{'english' if is_english(language) else 'basic'}"
+    return name, lambda text: " ".join(theirs(text).split())
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,14 @@ import jiwer
 import numpy as np
 from tqdm import tqdm
 
-from asr.audio import Samples
+from asr.audio import Channels, mixed
 from asr.config import FRAME_RATE, SearchWeights
 from asr.corpora.utterance import Utterance
 from asr.decoding.beam import RESCORED, BeamDecoder, rerank
-from asr.decoding.decoder import Hypothesis
+from asr.decoding.decoder import Hypothesis, logit, timed_words
 from asr.errors import InputError
 from asr.evaluation.corpus import each_readable
+from asr.evaluation.scores import are_right
 from asr.folder import CHARACTER_MODEL, LANGUAGE_MODEL, ModelFolder
 from asr.inference.phrases import Phrase, PhraseCutter
 from asr.inference.recognizer import Recognizer
@@ -29,6 +30,7 @@ FIRST_STEPS = (0.2, 1.0, 1.0)  # of the search's own three weights, in their ord
 RESCORE_WEIGHTS = (0.0, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.5)
 HALVINGS = 2
 MOST_ROUNDS = 12
+NEWTON_STEPS = 30
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +51,9 @@ def tune_folder(
     folder.require_writable()
     log.info("Tuning the beam search on %s", name)
     rescore = folder.has(CHARACTER_MODEL)
-    tuned = tune(Recognizer(folder, decoder="beam", threads=threads, rescore=rescore), utterances)
+    tuned = tune(
+        Recognizer(folder, decoder="beam", threads=threads, rescore=rescore, plain=True), utterances
+    )
     replace(folder, search=tuned.weights).write_config()
     description = LanguageModel.load(folder.file(LANGUAGE_MODEL)).description
     folder.write_card_section(
@@ -65,8 +69,8 @@ def tune(recognizer: Recognizer, utterances: list[Utterance]) -> Tuned:
     decoder = recognizer.decoder
     assert isinstance(decoder, BeamDecoder)
 
-    def phrases_of(blocks: Iterable[Samples]) -> list[Phrase]:
-        return PhraseCutter().run(recognizer.network(decoder.head).run(blocks))
+    def phrases_of(blocks: Iterable[Channels]) -> list[Phrase]:
+        return PhraseCutter().run(recognizer.network(decoder.head).run(mixed(blocks)))
 
     usable = []
     for index in np.random.default_rng(0).permutation(len(utterances)):
@@ -96,10 +100,31 @@ def tune(recognizer: Recognizer, utterances: list[Utterance]) -> Tuned:
         start = recognizer.folder.search
         best = pattern_search(wer, start)
         tuned = Tuned(best, wer(start), wer(best), None, len(heard))
+    best = _calibrate(decoder, best, references, heard)
+    tuned = replace(tuned, weights=best)
     if decoder.rescorer:
         rescored, weight = _tune_rescoring(decoder, recognizer.workers, best, references, heard)
         return replace(tuned, weights=replace(best, rescore_weight=weight), wer_rescored=rescored)
     return tuned
+
+
+def _calibrate(
+    decoder: BeamDecoder, weights: SearchWeights, references: list[str], heard: list[list[Phrase]]
+) -> SearchWeights:
+    """Logistic regression from each word's raw confidence to whether it is right."""
+    raw, right = [], []
+    for reference, clip in zip(references, heard, strict=True):
+        searched = ((decoder.search(each.log_probs, weights)[0], each.log_probs) for each in clip)
+        words = [word for pair in searched for word in timed_words(*pair)]
+        raw += [word.confidence for word in words]
+        right += are_right(reference, [word.word for word in words])
+    x, fit = np.stack([logit(np.array(raw)), np.ones(len(raw))], axis=1), np.array([1.0, 0.0])
+    for _ in range(NEWTON_STEPS):  # a weak pull towards no change keeps it finite on few errors
+        p = 1 / (1 + np.exp(-x @ fit))
+        slope, curvature = x.T @ (p - right) + fit - (1, 0), (x.T * p * (1 - p)) @ x + np.eye(2)
+        fit -= np.linalg.solve(curvature, slope).clip(-0.3, 0.3)
+    scale, shift = fit.round(3).tolist()
+    return replace(weights, confidence_scale=scale, confidence_shift=shift)
 
 
 def _tune_rescoring(

@@ -8,16 +8,17 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import astuple
 from functools import lru_cache, partial
+from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
-from typing import Any
 
 import numpy as np
 
 from asr.audio import Samples
 from asr.decoding.decoder import LogProbs
-from asr.errors import InputError
+from asr.errors import InputError, needs_full_install
 from asr.folder import GRAPH, ModelFolder
+from asr.graphs import open_graph
 from asr.pretrained import Floats, Pretrained, in_passes
 
 _CONVERT = """
@@ -33,7 +34,7 @@ Engine = Callable[[Samples, str], LogProbs]  # may be called from many threads; 
 
 
 def onnx_engine(folder: ModelFolder) -> Engine:
-    session = _session(folder.file(GRAPH))
+    session = open_graph(folder.file(GRAPH))
     if not folder.pretrained:
         return lambda wave, head: session.run([head], {"wave": wave})[0]
     encode = onnx_encoder(folder.pretrained)
@@ -43,6 +44,8 @@ def onnx_engine(folder: ModelFolder) -> Engine:
 @lru_cache(maxsize=1)
 def onnx_encoder(pretrained: Pretrained) -> Callable[[Samples], Floats]:
     if not pretrained.graph.exists():
+        if not find_spec("torch"):
+            raise needs_full_install(ModuleNotFoundError(name="torch"))
         # In a process of its own, or torch and the float weights would stay in this one's memory.
         pretrained.weights()
         log.info("Converting the encoder to int8, once, into %s", pretrained.graph.parent)
@@ -56,22 +59,8 @@ def onnx_encoder(pretrained: Pretrained) -> Callable[[Samples], Floats]:
         if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
             cause = done.stderr.strip().rpartition("\n")[2]
             raise InputError(f"{pretrained.source} could not be converted to ONNX: {cause}")
-    session = _session(pretrained.graph)
+    session = open_graph(pretrained.graph)
     return partial(in_passes, lambda wave: session.run(None, {"wave": wave})[0])
-
-
-def _session(path: Path) -> Any:
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()  # in case the program loaded it before this package
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.enable_mem_pattern = False  # it would plan memory anew for every length
-    options.log_severity_level = 4
-    try:
-        return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-    except Exception:  # onnxruntime's errors share no narrower base class
-        raise InputError(f"{path}: damaged, or not an ONNX graph") from None
 
 
 def torch_engine(folder: ModelFolder) -> Engine:

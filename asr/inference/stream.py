@@ -1,52 +1,64 @@
-"""The one path of all transcription: samples -> log-probabilities -> phrases -> segments."""
+"""The path of all transcription: samples -> log-probabilities -> phrases -> segments -> text."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from copy import copy
 from dataclasses import replace
+from itertools import chain
 
 from asr.audio import Samples
 from asr.config import SAMPLE_RATE
-from asr.decoding.decoder import Decoder, timed_words
-from asr.inference.phrases import Phrase, PhraseCutter
-from asr.inference.windows import WindowedNetwork
-from asr.transcript import Segment
+from asr.inference.live import LivePhrases
+from asr.inference.phrases import Phrase, WindowedPhrases
+from asr.parallel import Workers
+from asr.punctuation.labels import SIGNS
+from asr.punctuation.writer import Writer
+from asr.transcript import Segment, Word
 
 
 class Stream:
     """One recording, fed in blocks of any size. Each call returns the segments it completed."""
 
-    def __init__(self, network: WindowedNetwork, decoder: Decoder, alternatives: int = 0) -> None:
-        self._network, self._decoder, self._workers = network, decoder, network.workers
-        self._alternatives = alternatives
-        self._cutter = PhraseCutter()
-        self._pending: list[Future[Segment]] = []
+    def __init__(
+        self,
+        phrases: WindowedPhrases | LivePhrases,
+        workers: Workers,
+        decode: Callable[[Phrase], list[Segment]],
+        writer: Writer | None = None,
+        keep: Callable[[Word], bool] | None = None,
+    ) -> None:
+        self._phrases, self._workers = phrases, workers
+        self._decode, self._writer, self._keep = decode, writer, keep
+        self._pending: list[Future[list[Segment]]] = []
 
     @property
     def seconds(self) -> float:
-        return self._network.samples / SAMPLE_RATE
+        return self._phrases.samples / SAMPLE_RATE
 
     @property
     def partial(self) -> str:
-        """The text after the completed segments, if the recording were to end now."""
-        twin = copy(self)
-        twin._network, twin._cutter = copy(self._network), copy(self._cutter)
-        twin._pending = list(self._pending)
-        return " ".join(segment.text for segment in twin.finish())
+        """Of live sound: the provisional text after the completed segments."""
+        assert isinstance(self._phrases, LivePhrases)
+        segments = self._segments(self._phrases.peek(), all=True)
+        if not self._writer:
+            return " ".join(segment.text for segment in segments)
+        text = " ".join(segment.text for segment in copy(self._writer).feed(segments))
+        return text.rstrip("".join(SIGNS))  # the sentence may go on
 
     def feed(self, block: Samples) -> list[Segment]:
-        return self._decode(self._cutter.feed(self._network.feed(block)), all=False)
+        segments = self._segments(self._phrases.feed(block), all=False)
+        return self._writer.feed(segments) if self._writer else segments
 
     def finish(self) -> list[Segment]:
-        phrases = self._cutter.feed(self._network.finish()) + self._cutter.finish()
-        return self._decode(phrases, all=True)
+        segments = self._segments(self._phrases.finish(), all=True)
+        return self._writer.finish(segments) if self._writer else segments
 
-    def _decode(self, phrases: list[Phrase], *, all: bool) -> list[Segment]:
-        self._pending += [self._workers.submit(self._segment, phrase) for phrase in phrases]
-        return [each for each in self._workers.collect(self._pending, all=all) if each.words]
-
-    def _segment(self, phrase: Phrase) -> Segment:
-        best, *others = self._decoder(phrase.log_probs, 1 + self._alternatives)
-        words = timed_words(best, phrase.log_probs, phrase.first_frame)
-        if words:  # the last frame reaches past the last sample
-            words[-1] = replace(words[-1], end=min(words[-1].end, self.seconds))
-        return Segment(tuple(words), tuple(" ".join(other.words) for other in others))
+    def _segments(self, phrases: list[Phrase], *, all: bool) -> list[Segment]:
+        self._pending += [self._workers.submit(self._decode, phrase) for phrase in phrases]
+        segments = []
+        for segment in chain.from_iterable(self._workers.collect(self._pending, all=all)):
+            if words := list(filter(self._keep, segment.words)):
+                # The last frame reaches past the last sample.
+                words[-1] = replace(words[-1], end=min(words[-1].end, self.seconds))
+                segments.append(replace(segment, words=tuple(words)))
+        return segments

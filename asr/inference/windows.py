@@ -13,6 +13,7 @@ from asr.parallel import Workers
 from asr.text.units import BLANK
 
 SLACK = 10  # frames that a seam may move either way, to find a blank
+SHORT, MARGIN, MARGIN_LEVEL = 30, 6, 0.003  # frames; frames of hiss on each side; -50 dB
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,6 @@ class Windows:
 
 FOR_FILES = Windows(step=750, before=60, after=60)  # 30 s, with 2.4 s on each side
 FOR_PRETRAINED = Windows(step=400, before=40, after=40)  # attention costs the square of the length
-LIVE = Windows(step=40, before=100, after=40)  # 1.6 s, with 4 s before and 1.6 s after
 
 
 class WindowedNetwork:
@@ -78,10 +78,28 @@ class WindowedNetwork:
         first = max(number * step - SLACK, 0)
         log_probs = log_probs[first - self._windows.start(number) :]
         if self._overlap is not None:
-            # Two windows may put one sound a frame apart. Where both say blank, neither has one.
-            blank = self._overlap[: 2 * SLACK, BLANK] + log_probs[: 2 * SLACK, BLANK]
-            seam = int(np.argmax(blank[:-1] + blank[1:])) + 1
-            log_probs = np.concatenate([self._overlap[:seam], log_probs[seam:]])
+            at = seam(self._overlap[: 2 * SLACK], log_probs[: 2 * SLACK])
+            log_probs = np.concatenate([self._overlap[:at], log_probs[at:]])
         settled, self._overlap = np.split(log_probs, [(number + 1) * step - SLACK - first])
         self._joined += 1
         return settled
+
+
+def seam(old: LogProbs, new: LogProbs) -> int:
+    """Two windows may put one sound a frame apart. Where both say blank, neither has one."""
+    blank = old[:, BLANK] + new[:, BLANK]
+    return int(np.argmax(blank[:-1] + blank[1:])) + 1
+
+
+def with_margins(network: Callable[[Samples], LogProbs], wave: Samples) -> LogProbs:
+    """A word that is cut close is heard badly, since features are scaled against what is around."""
+    if not 0 < len(wave) < SHORT * FRAME:
+        return network(wave)
+    longer = np.pad(wave, MARGIN * FRAME)
+    hiss = np.random.default_rng(0).standard_normal(len(longer), np.float32)
+    log_probs = network(longer + hiss * MARGIN_LEVEL * wave.std())
+    # The first or last unit may be written in a margin, so the frames with most of them are kept.
+    frames = len(log_probs) - 2 * MARGIN
+    spoken = np.convolve(log_probs.argmax(axis=1) != BLANK, np.ones(frames), "valid")
+    first = max(range(len(spoken)), key=lambda at: (spoken[at], -abs(at - MARGIN)))
+    return log_probs[first : first + frames]

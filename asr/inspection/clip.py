@@ -15,7 +15,7 @@ from asr.decoding.decoder import LogProbs
 from asr.figures import BLUE
 from asr.folder import ModelFolder
 from asr.inference.recognizer import Recognizer
-from asr.inspection.gates import unroll
+from asr.inspection.gates import unroll, unroll_gru
 from asr.model.encoders.recurrent import RecurrentBlock
 from asr.model.frontends import POWER_FLOOR, MelFilterbank
 from asr.model.network import Network
@@ -23,7 +23,7 @@ from asr.model.store import load_encoder, load_network
 from asr.text.units import BLANK, BOUNDARY
 from asr.transcript import Word
 
-UNITS = 48  # rows of a panel; more would be thinner than a pixel
+UNITS = 32  # rows of a panel
 
 
 class Panel(NamedTuple):
@@ -34,7 +34,7 @@ class Panel(NamedTuple):
 
 def draw_clip(folder: ModelFolder, wave: Samples, layer: int) -> Figure:
     """`layer` counts the recurrent layers from 1. Its forward direction is shown."""
-    recognizer = Recognizer(folder)
+    recognizer = Recognizer(folder, plain=True)
     panels, log_probs = look_inside(load_network(folder), load_encoder(folder)(wave), layer)
     seconds = len(wave) / SAMPLE_RATE
     heights = [1.4] + [1.0] * len(panels) + [1.0, 0.55]
@@ -65,27 +65,49 @@ def look_inside(
 
     def after_cnn(_: nn.Module, __: Any, output: tuple[Tensor, Tensor]) -> None:
         x = output[0][0]
-        panels.append(Panel("1D CNN: features, each less its mean", x - x.mean(0)))
+        x = x - x.mean(0)
+        panels.append(Panel("1D CNN: features, each less its mean", x[:, telling_units(x)]))
 
-    def after_cell(cell: nn.Module, inputs: tuple[Tensor], output: tuple[Tensor, Any]) -> None:
-        name = f"{type(cell).__name__} layer {layer}"
-        if not isinstance(cell, nn.LSTM):
-            panels.append(Panel(f"{name}: hidden state", output[0][0]))
-            return
-        gates = unroll(cell, inputs[0][0])
-        panels.append(Panel(f"{name}: forget gate (1 keeps the memory)", gates.forget, True))
-        panels.append(Panel(f"{name}: input gate (1 writes to it)", gates.input, True))
-        panels.append(Panel(f"{name}: output gate (1 shows it)", gates.output, True))
-        panels.append(Panel(f"{name}: cell state (the memory)", gates.cell))
+    def after_cell(cell: nn.Module, inputs: tuple[Tensor], output: Any) -> None:
+        if isinstance(cell, nn.LSTM):
+            gates = unroll(cell, inputs[0][0])
+            parts = [
+                Panel("forget gate (1 keeps the memory)", gates.forget, True),
+                Panel("input gate (1 writes to it)", gates.input, True),
+                Panel("output gate (1 shows it)", gates.output, True),
+                Panel("cell state (the memory)", gates.cell),
+            ]
+        elif isinstance(cell, nn.GRU):
+            update, reset, hidden = unroll_gru(cell, inputs[0][0])
+            parts = [
+                Panel("update gate (1 keeps the state, 0 rewrites it)", update, True),
+                Panel("reset gate (1 lets the old state shape the new)", reset, True),
+                Panel("hidden state (the memory)", hidden),
+            ]
+        else:
+            parts = [Panel("output", output[0] if isinstance(output, Tensor) else output[0][0])]
+        units, name = telling_units(parts[0].values), f"{type(cell).__name__} layer {layer}"
+        panels.extend(
+            Panel(f"{name}: {title}", x[:, units], is_gate) for title, x, is_gate in parts
+        )
 
     hooks = [network.cnn.register_forward_hook(after_cnn)]
     for block in list(network.encoder)[layer - 1 : layer]:
-        assert isinstance(block, RecurrentBlock)
-        hooks.append(block.recurrent.forwards.register_forward_hook(after_cell))
+        watched = block.recurrent.forwards if isinstance(block, RecurrentBlock) else block
+        hooks.append(watched.register_forward_hook(after_cell))
     log_probs, _ = network(*network.features(torch.tensor(wave[None]), torch.tensor([len(wave)])))
     for hook in hooks:
         hook.remove()
     return panels, {head: values[0].numpy() for head, values in log_probs.items()}
+
+
+def telling_units(values: Tensor) -> Tensor:
+    """Of (frames, units): those that follow the layer's strongest shared pattern, in its order.
+
+    That is the first principal component. Half of them rise with it, and half fall.
+    """
+    order = torch.linalg.svd(values - values.mean(0), full_matrices=False).Vh[0].argsort()
+    return order if len(order) <= UNITS else torch.cat([order[: UNITS // 2], order[-UNITS // 2 :]])
 
 
 def _spectrogram(axes: Axes, wave: Samples) -> None:
@@ -100,13 +122,13 @@ def _spectrogram(axes: Axes, wave: Samples) -> None:
 
 
 def _panel(axes: Axes, panel: Panel) -> None:
-    values = panel.values[:, :UNITS].T.numpy()
+    values = panel.values.T.numpy()
     if panel.is_gate:
         _image(axes, values, FRAME_RATE, "open", cmap="cividis", vmin=0, vmax=1)
     else:
         limit = float(np.percentile(np.abs(values), 98)) or 1.0
         _image(axes, values, FRAME_RATE, "value", cmap="RdBu_r", vmin=-limit, vmax=limit)
-    axes.set_ylabel(f"unit (of {panel.values.shape[1]})")
+    axes.set_ylabel("unit")
     axes.set_title(panel.title, loc="left")
 
 
@@ -134,7 +156,7 @@ def _posteriors(axes: Axes, log_probs: LogProbs, units: Sequence[str], head: str
 
 def _words(axes: Axes, words: list[Word], decoder: str) -> None:
     for number, word in enumerate(words):
-        axes.barh(0.1, word.end - word.start, 0.14, word.start, color=BLUE)
+        axes.barh(0.1, word.end - word.start, 0.14, word.start, color=BLUE, edgecolor="white")
         middle, row = (word.start + word.end) / 2, 0.25 + 0.35 * (number % 2)
         axes.text(middle, row, word.word, ha="center", parse_math=False)
     axes.set(ylim=(0, 1), yticks=[])

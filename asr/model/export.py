@@ -6,7 +6,7 @@ import logging
 import math
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -58,9 +58,9 @@ def export(network: Network, path: Path, *, int8: bool = True) -> None:
         given, example = "features", torch.zeros(FRAME_RATE, front_end.channels)
     else:
         given, example = "wave", torch.zeros(SAMPLE_RATE)
-    graph = _trace(module, example, given, list(network.heads))
+    graph = trace(module, example, given, list(network.heads))
     if int8:
-        _quantise(graph, path, lambda node: "/features/" not in node)
+        quantise(graph, path, lambda node: "/features/" not in node)
     else:
         onnx.save(graph, path)
 
@@ -71,12 +71,12 @@ def export_encoder(pretrained: Pretrained) -> None:
     with FileLock(pretrained.graph.with_suffix(".lock")):
         if not pretrained.graph.exists():
             encoder = WhisperEncoder.load(pretrained)
-            graph = _trace(encoder, torch.zeros(SAMPLE_RATE), "wave", ["features"])
+            graph = trace(encoder, torch.zeros(SAMPLE_RATE), "wave", ["features"])
             with atomic_write(pretrained.graph) as partial:
-                _quantise(graph, partial, lambda node: "/layers" in node)
+                quantise(graph, partial, lambda node: "/layers" in node)
 
 
-def _trace(module: nn.Module, example: Tensor, given: str, outputs: list[str]) -> onnx.ModelProto:
+def trace(module: nn.Module, example: Tensor, given: str, outputs: list[str]) -> onnx.ModelProto:
     for part in list(module.cpu().eval().modules()):
         if isinstance(getattr(part, "spectrogram", None), PowerSpectrogram):
             part.spectrogram = ConvSpectrogram()
@@ -98,7 +98,9 @@ def _trace(module: nn.Module, example: Tensor, given: str, outputs: list[str]) -
     return onnx.load_from_string(buffer.getvalue())
 
 
-def _quantise(graph: onnx.ModelProto, path: Path, may_round: Callable[[str], bool]) -> None:
+def quantise(
+    graph: onnx.ModelProto, path: Path, may_round: Callable[[str], bool], also: Sequence[str] = ()
+) -> None:
     """Spectrograms stay in floats: their values span too wide a range for 8 bits."""
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as afterwards:
         logging.disable(logging.WARNING)  # the quantiser gives advice through the root logger
@@ -107,7 +109,7 @@ def _quantise(graph: onnx.ModelProto, path: Path, may_round: Callable[[str], boo
         quantize_dynamic(
             Path(scratch, "float.onnx"),
             path,
-            op_types_to_quantize=["LSTM", "MatMul"],
+            op_types_to_quantize=["LSTM", "MatMul", *also],
             nodes_to_exclude=[node.name for node in graph.graph.node if not may_round(node.name)],
             per_channel=True,
             reduce_range=True,  # CPUs without VNNI overflow on full 8-bit products

@@ -15,12 +15,20 @@ SLOWEST = 1000  # bytes a second that an upload must average
 
 @dataclass(frozen=True)
 class Limits:
-    megabytes: float = 25  # of 2**20 bytes, as at OpenAI
-    minutes: float = 60
+    megabytes: float = 700  # of 2**20 bytes; an hour of CD-quality WAV is 606
+    minutes: float = 120  # of an upload or a stream
     queue: int = 32  # requests that are waiting or being transcribed
+    streams: int = 32
     stall_seconds: float = 30
     connections: int = 100
-    unfinished_megabytes: float = 256  # of all the uploads that are still arriving
+    unfinished_megabytes: float = 256  # of uploads that are still arriving, but the two largest
+    uploads_held: float = 4  # of the largest size, that may be there beside those, whole or not
+
+
+def require_short(seconds: float, limits: Limits) -> None:
+    if seconds > 60 * limits.minutes:
+        message = f"the audio is longer than the limit of {limits.minutes:g} minutes"
+        raise APIError(413, "audio_too_long", message, "file")
 
 
 def bounded(request: Request, limits: Limits) -> Request:
@@ -30,6 +38,7 @@ def bounded(request: Request, limits: Limits) -> Request:
     def check(size: int) -> None:
         if size > limits.megabytes * 2**20 + FIELDS:
             message = f"the upload is larger than the limit of {limits.megabytes:g} MB"
+            message += "; send it as MP3 or FLAC, or raise `asr serve --max-mb`"
             raise APIError(413, "file_too_large", message, "file")
 
     async def receive() -> Message:

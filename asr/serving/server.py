@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import socket
 import time
 from typing import Any
 
@@ -13,13 +14,24 @@ from asr.serving.errors import APIError, error_body
 from asr.serving.limits import Limits
 
 GRACE = 10  # seconds that requests get to finish after Ctrl-C
+LARGEST_MESSAGE = 1 << 22  # bytes, on a WebSocket
+SPARED = 2  # of the largest uploads that have not paused
+PAUSED = 1.0  # seconds of silence after which an upload has paused
 
 
 def make_server(app: FastAPI, limits: Limits) -> uvicorn.Server:
     protocol = type("Connection", (Connection,), {"limits": limits})
-    return uvicorn.Server(
-        uvicorn.Config(app, http=protocol, log_level="warning", timeout_graceful_shutdown=GRACE)
+    config = uvicorn.Config(
+        app,
+        http=protocol,
+        ws="websockets-sansio",
+        ws_max_size=LARGEST_MESSAGE,
+        ws_per_message_deflate=False,  # sound hardly shrinks
+        ws_ping_interval=None,  # a simple client answers none while it waits for its microphone
+        log_level="warning",
+        timeout_graceful_shutdown=GRACE,
     )
+    return uvicorn.Server(config)
 
 
 class Connection(H11Protocol):
@@ -29,10 +41,15 @@ class Connection(H11Protocol):
     """
 
     limits: Limits
-    unfinished = 0  # bytes of a request that is not yet whole
+    held = 0  # bytes of a request that has not been answered
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
+        if hasattr(socket, "TCP_USER_TIMEOUT"):  # drops a client that never reads its answer
+            milliseconds = round(2000 * self.limits.stall_seconds)
+            transport.get_extra_info("socket").setsockopt(
+                socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds
+            )
         self.heard = time.monotonic()
         self._deadline = self._expect_request()
         if len(self._open()) > self.limits.connections:
@@ -41,13 +58,24 @@ class Connection(H11Protocol):
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
         self.heard = time.monotonic()
-        self.unfinished = self.unfinished + len(data) if self._is_uploading() else 0
-        uploads = [each for each in self._open() if each._is_uploading()]
-        if sum(each.unfinished for each in uploads) > self.limits.unfinished_megabytes * 2**20:
+        self.held = self.held + len(data) if self._is_uploading() or self._is_served() else 0
+        limits, uploads = self.limits, [each for each in self._open() if each._is_uploading()]
+        # A few large uploads may arrive side by side, but many unfinished ones may not pile up.
+        moving = [each for each in uploads if each.heard > self.heard - PAUSED]
+        spared = sum(sorted(each.held for each in moving)[-SPARED:])
+        unfinished = sum(each.held for each in uploads) - spared
+        beyond = (
+            sum(each.held for each in self._open()) - limits.uploads_held * limits.megabytes * 2**20
+        )
+        if uploads and max(unfinished, beyond) > limits.unfinished_megabytes * 2**20:
             _drop_stalest(uploads)
 
+    def handle_websocket_upgrade(self, event: Any) -> None:
+        self._deadline.cancel()  # from here on, the stream's own limits hold
+        super().handle_websocket_upgrade(event)
+
     def on_response_complete(self) -> None:
-        self.unfinished = 0
+        self.held = 0
         self._deadline.cancel()
         self._deadline = self._expect_request()
         super().on_response_complete()

@@ -62,7 +62,7 @@ def normalise(text: str, language: str) -> str:
     text = TAG.sub(" ", text)
     if not text.isascii() or "`" in text:
         text = unicodedata.normalize("NFKC", _FRACTIONS.sub(" ", text.translate(_APOSTROPHES)))
-    if "I" in text and _has_dotless_i(language):
+    if "I" in text and has_dotless_i(language):
         text = text.translate(_DOTLESS_I)
     text = text.lower().replace("i\u0307", "i")  # Python's small İ has two dots
     if is_english(language):
@@ -84,5 +84,5 @@ def is_untranscribed(text: str) -> bool:
 
 
 @cache
-def _has_dotless_i(language: str) -> bool:
+def has_dotless_i(language: str) -> bool:
     return same_language(language, "tr") or same_language(language, "az")

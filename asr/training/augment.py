@@ -3,11 +3,12 @@
 import io
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.signal import butter, fftconvolve, sosfilt
+from scipy.signal import butter, fftconvolve, resample_poly, sosfilt
 from torch import Tensor
 from torchaudio.functional import mask_along_axis, mask_along_axis_iid
 
@@ -29,6 +30,12 @@ BAND_MASK = 0.15  # the widest mask, as a share of the bands
 TIME_MASK = SAMPLE_RATE // 5  # the longest mask, in samples
 
 
+class Changed(NamedTuple):
+    wave: Samples
+    text: str
+    delay: int | None = 0  # samples of pause before the clip; None if noise has taken its place
+
+
 class WaveAugmenter:
     def __init__(self, config: AugmentConfig) -> None:
         self.config = config
@@ -37,23 +44,23 @@ class WaveAugmenter:
 
     def __call__(
         self, clips: list[tuple[Samples, str]], random: np.random.Generator
-    ) -> list[tuple[Samples, str]]:
+    ) -> list[Changed]:
         # Pauses go to a whole batch or none of it, so that its clips stay of one length.
         pauses = random.random() < self.config.pauses
         return [self._change(wave, text, pauses, random) for wave, text in clips]
 
     def _change(
         self, wave: Samples, text: str, pauses: bool, random: np.random.Generator
-    ) -> tuple[Samples, str]:
+    ) -> Changed:
         if random.random() < self.config.wordless:
             level = 10 ** random.uniform(-3.5, -0.5) * (random.random() > 0.15)  # or pure zeros
-            return self._noise(len(wave), random) * np.float32(level), ""
+            return Changed(self._noise(len(wave), random) * np.float32(level), "", None)
         if self.rooms and random.random() < self.config.rooms:
             wave = add_echo(wave, _read(_pick(self.rooms, random), LONGEST_ECHO))
+        before = 0
         if pauses:
-            wave = np.pad(
-                wave, random.integers(min(LONGEST_PAUSE, int(0.3 * len(wave))) + 1, size=2)
-            )
+            before, after = random.integers(min(LONGEST_PAUSE, int(0.3 * len(wave))) + 1, size=2)
+            wave = np.pad(wave, (before, after))
             wave = add_noise(wave, _coloured(len(wave), random), random.uniform(*ROOM_TONE_SNR))
         if random.random() < self.config.noise:
             wave = add_noise(wave, self._noise(len(wave), random), random.uniform(*NOISE_SNR))
@@ -61,7 +68,7 @@ class WaveAugmenter:
         if self.config.telephone and random.random() < self.config.telephone:
             band = butter(4, random.uniform(*TELEPHONE_EDGES), "band", output="sos", fs=SAMPLE_RATE)
             wave = by_telephone(sosfilt(band, wave).astype(np.float32))
-        return wave, text
+        return Changed(wave, text, int(before))
 
     def _noise(self, samples: int, random: np.random.Generator) -> Samples:
         if not self.noises or random.random() < 0.3:
@@ -82,6 +89,12 @@ def add_echo(wave: Samples, response: Samples) -> Samples:
     direct = int(np.abs(response).argmax())
     wet: Samples = fftconvolve(wave, response)[direct : direct + len(wave)]
     return wet * np.float32(_rms(wave) / _rms(wet))
+
+
+def perturb_speed(wave: Samples, most: float, random: np.random.Generator) -> Samples:
+    """Played faster or slower by up to this fraction, so that it sounds like another voice."""
+    percent = round(100 * (1 + random.uniform(-most, most)))
+    return wave if percent == 100 else resample_poly(wave, percent, 100)
 
 
 def by_telephone(wave: Samples) -> Samples:

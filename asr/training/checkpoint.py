@@ -3,7 +3,7 @@
 import io
 import logging
 import pickle
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ class Checkpoint:
     progress: dict[str, Any]  # the RunState
     network: dict[str, torch.Tensor]
     optimiser: dict[str, dict[str, torch.Tensor]]  # its state for each parameter
+    projection: dict[str, torch.Tensor] = field(default_factory=dict)  # to a teacher's features
 
     @classmethod
     def of(cls, module: CTCModule, splits: Splits) -> "Checkpoint":
@@ -41,11 +42,18 @@ class Checkpoint:
             asdict(module.state),
             module.network.state_dict(),
             module.optimiser.state_by_name(),
+            module.teacher.projection.state_dict() if module.teacher else {},
         )
 
     def restore(self, module: CTCModule) -> None:
         module.network.load_state_dict(self.network)
-        module.optimiser.load_state_by_name(self.optimiser)
+        # The teacher may have come, gone or changed since, and a new one starts afresh.
+        state = {k: values for k, values in self.optimiser.items() if k in self.network}
+        shape = self.projection["weight"].shape if self.projection else None
+        if module.teacher and module.teacher.projection.weight.shape == shape:
+            module.teacher.projection.load_state_dict(self.projection)
+            state = self.optimiser
+        module.optimiser.load_state_by_name(state)
 
     def state_under(self, config: TrainConfig) -> RunState:
         """The budget, the optimiser's settings and the augmentation may change; the network not."""

@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader, Dataset
 
 from asr.audio import Samples, boost_quiet
-from asr.config import FRAME_RATE, HOP, SAMPLE_RATE, TrainConfig
+from asr.config import FRAME, FRAME_RATE, HOP, SAMPLE_RATE, TrainConfig
 from asr.corpora.utterance import Utterance
 from asr.errors import InputError
 from asr.folder import Heads, ModelFolder
@@ -28,9 +28,9 @@ from asr.training.augment import WaveAugmenter, augment_spectrograms
 from asr.training.feature_cache import FeatureCache
 from asr.training.sampler import BatchPlan, RankSampler
 from asr.training.schedule import RunState
-from asr.training.splits import Splits
+from asr.training.splits import UNWRITABLE, Splits
+from asr.training.teacher import Clean
 
-UNWRITABLE = "\0"  # a text that no head has units for
 STANDARDISING_BATCHES = 10
 PROBES = 100  # clips that are tried when one cannot be read, to tell if the corpus has gone
 MOST_UNREADABLE = 0.1  # share of a corpus, beyond which it neither trains nor validates
@@ -50,6 +50,7 @@ class Batch(NamedTuple):
     texts: list[str]
     seed: int  # of all that is random in this step, from here on
     unread: list[str]  # the texts of clips that could not be read, and are not in the batch
+    clean: Clean | None = None  # for a teacher
 
 
 class Labeller:
@@ -90,9 +91,10 @@ class Batches(Dataset[Batch]):
         config: TrainConfig,
         augmenter: WaveAugmenter | None,
         cache: FeatureCache | None,
+        teacher_cache: FeatureCache | None = None,
     ) -> None:
         self.clips, self.labeller, self.config = clips, labeller, config
-        self.augmenter, self.cache = augmenter, cache
+        self.augmenter, self.cache, self.teacher_cache = augmenter, cache, teacher_cache
         self.copies = 1 + (config.augment.copies if augmenter else 0)  # in the cache
         durations = [clip.duration or 0.0 for clip in clips]
         self.plan = BatchPlan(durations, config.data.batch_seconds, config.seed)
@@ -100,15 +102,21 @@ class Batches(Dataset[Batch]):
     def __getitem__(self, number: int) -> Batch:
         random = np.random.default_rng([self.config.seed, number, 1])
         may_pause = bool(self.cache) and random.random() < self.config.augment.pauses
-        clips, unread = [], []
+        clips, originals, unread, clean = [], [], [], None
         for clip in (self.clips[index] for index in self.plan[number]):
             try:
-                clips.append(self._load(clip, may_pause, random))
+                values, text = self._load(clip, may_pause, random)
+                cache = self.teacher_cache
+                originals.append(cache.get(clip, 0).features if cache else values)
+                clips.append((values, text))
             except InputError as error:  # one file that went bad must not end a run of days
                 log.warning("left out %s", error)
                 unread.append(clip.text)
         if self.augmenter and not self.cache:
-            clips = self.augmenter(clips, random)
+            changed = self.augmenter(clips, random)
+            clips = [(each.wave, each.text) for each in changed]
+            if self.config.teacher:
+                clean = self._clean(originals, [each.delay for each in changed])
         # Every rank must take its step, so an empty batch gets a stand-in that teaches nothing.
         stand_in = torch.zeros((1, self.cache.encoder.channels) if self.cache else (HOP,))
         inputs = [torch.from_numpy(values) for values, _ in clips] or [stand_in]
@@ -121,6 +129,7 @@ class Batches(Dataset[Batch]):
             [] if is_spare else texts,
             int(random.integers(1 << 62)),
             [] if is_spare else unread,
+            clean,
         )
 
     def has_gone(self) -> bool:
@@ -133,6 +142,17 @@ class Batches(Dataset[Batch]):
                 failures += 1
         return failures > max(MOST_UNREADABLE * len(probes), len(probes) > 1)
 
+    def _clean(self, originals: list[Any], delays: list[int | None]) -> Clean:
+        if not originals:
+            shape = (1, self.teacher_cache.encoder.channels) if self.teacher_cache else (HOP,)
+            originals, delays = [np.zeros(shape, np.float32)], [None]
+        pairs = zip(originals, delays, strict=True)
+        return Clean(
+            pad_sequence([torch.from_numpy(each) for each in originals], batch_first=True),
+            torch.tensor([0 if delay is None else len(each) for each, delay in pairs]),
+            torch.tensor([round((delay or 0) / FRAME) for delay in delays]),
+        )
+
     def _load(
         self, clip: Utterance, may_pause: bool, random: np.random.Generator
     ) -> tuple[Any, str]:
@@ -141,7 +161,8 @@ class Batches(Dataset[Batch]):
             return read_checked(clip, self.config.data.max_clip_seconds), clip.text
         cached = self.cache.get(clip, int(random.integers(self.copies)))
         # A copy with added pauses would pad all the others, so only some batches take such ones.
-        if len(cached.features) > FRAME_RATE * (clip.duration or 0.0) + 5 and not may_pause:
+        longest = FRAME_RATE * (clip.duration or 0.0) * (1 + self.config.augment.warp) + 5
+        if len(cached.features) > longest and not may_pause:
             cached = self.cache.get(clip, 0)
         return cached.features, "" if cached.wordless[0] else clip.text
 
@@ -171,19 +192,36 @@ class SpeechData(pl.LightningDataModule):
         in_order = config.model.front_end == "log-mel"  # no other's channels are, so cannot warp
         self.augment = config.augment if in_order else replace(config.augment, warp=0.0)
         labeller = Labeller.for_clips(folder.heads, [*splits.train, *splits.val])
-        augmenter, self.cache = WaveAugmenter(config.augment), None
-        if folder.pretrained:
-            read = partial(read_checked, longest=config.data.max_clip_seconds)
-            self.cache = FeatureCache(folder.pretrained, augmenter, read)
-        self.train_batches = Batches(splits.train, labeller, config, augmenter, self.cache)
+        augmenter = WaveAugmenter(config.augment)
+        read = partial(read_checked, longest=config.data.max_clip_seconds)
+        teacher = ModelFolder.open(config.teacher).pretrained if config.teacher else None
+        self.cache, self.teacher_cache = (
+            FeatureCache(encoder, augmenter, read) if encoder else None
+            for encoder in (folder.pretrained, teacher)
+        )
+        self.train_batches = Batches(
+            splits.train + splits.unlabelled,
+            labeller,
+            config,
+            augmenter,
+            self.cache,
+            self.teacher_cache,
+        )
         self.val_batches = Batches(splits.val, labeller, config, None, self.cache)
 
     def cache_features(self, *, standardise: bool) -> None:
         """For a pretrained front end. A new network also learns the features' mean and spread."""
+        if self.teacher_cache:
+            self.teacher_cache.fill(
+                [(clip, 0) for clip in self.train_batches.clips], self.config.threads
+            )
         if not (self.cache and isinstance(self.features, Standardiser)):
             return
         both = (self.train_batches, self.val_batches)
-        self.cache.fill([(c, n) for each in both for c in each.clips for n in range(each.copies)])
+        self.cache.fill(
+            [(c, n) for each in both for c in each.clips for n in range(each.copies)],
+            self.config.threads,
+        )
         if standardise:
             sample = (self.train_batches[number] for number in range(STANDARDISING_BATCHES))
             frames = [b.inputs[frame_mask(b.lengths, b.inputs.shape[1])] for b in sample]
@@ -210,9 +248,12 @@ class SpeechData(pl.LightningDataModule):
         inputs, lengths = self.features(batch.inputs, batch.lengths)
         if augment:
             torch.manual_seed(batch.seed)
+            frames = inputs.shape[2]
             inputs, lengths = augment_spectrograms(
                 inputs, lengths, self.augment, self.features.stride
             )
+            if batch.clean:
+                batch = batch._replace(clean=batch.clean._replace(tempo=frames / inputs.shape[2]))
         return batch._replace(inputs=inputs, lengths=lengths)
 
     def _loader(self, batches: Batches, numbers: Any) -> DataLoader[Batch]:

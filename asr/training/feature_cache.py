@@ -24,7 +24,7 @@ from asr.errors import InputError
 from asr.inference.engines import onnx_encoder
 from asr.parallel import Workers, usable_cores
 from asr.pretrained import Pretrained
-from asr.training.augment import WaveAugmenter
+from asr.training.augment import WaveAugmenter, perturb_speed
 
 log = logging.getLogger(__name__)
 
@@ -46,12 +46,12 @@ class FeatureCache:
     ) -> None:
         self.encoder, self.augmenter, self.read = encoder, augmenter, read
         self.folder = paths.cache() / "features" / encoder.id
-        names = ("noise", "rooms", "pauses", "wordless", "telephone")
+        names = ("warp", "noise", "rooms", "pauses", "wordless", "telephone")
         shares = [float(getattr(augmenter.config, name)) for name in names]
         sounds = (list(map(_stamp, files)) for files in (augmenter.noises, augmenter.rooms))
         self.recipe = _digest((shares, *sounds))
 
-    def fill(self, wanted: list[tuple[Utterance, int]]) -> None:
+    def fill(self, wanted: list[tuple[Utterance, int]], threads: int | None = None) -> None:
         """Computes those of these copies of clips that are not there yet."""
         missing = {}
         for clip, copy in wanted:
@@ -77,7 +77,7 @@ class FeatureCache:
 
         # In an order of its own, so that ranks which start together share the work.
         jobs, order = list(missing.values()), np.random.default_rng().permutation(len(missing))
-        done = Workers(usable_cores()).map(attempt, order.tolist())
+        done = Workers(threads or usable_cores()).map(attempt, order.tolist())
         for _ in tqdm(done, total=len(jobs), unit="clip", disable=None, leave=False):
             pass
 
@@ -88,9 +88,9 @@ class FeatureCache:
         wave = clean = self.read(clip)
         text = "words"
         if copy:
-            [(wave, text)] = self.augmenter(
-                [(wave, text)], np.random.default_rng(int(path.stem, 16))
-            )
+            random = np.random.default_rng(int(path.stem, 16))
+            wave = perturb_speed(wave, self.augmenter.config.warp, random)
+            [(wave, text, _)] = self.augmenter([(wave, text)], random)
         if copy and wave is clean:
             cached = self.get(clip, 0)
         else:

@@ -44,10 +44,10 @@ def finish(
 ) -> list[str]:
     """Returns a line for each validation score. `improved`: the saved weights are new."""
     write_card(folder, module.config, splits, module.state, describe_hardware(module.trainer))
-    best, lines = module.state.best, []
+    best, lines, threads = module.state.best, [], module.config.threads
     folder = ModelFolder.open(folder.path)  # the user may have tuned it during the run
     if base and same_language(base.language, folder.language):
-        recognizer = Recognizer(base)
+        recognizer = Recognizer(base, threads=threads, plain=True)
         before = _score(recognizer, splits.val).wer
         lines.append(
             f"Validation, before fine-tuning ({recognizer.decoder.name} search): WER {before:.1%}"
@@ -60,7 +60,7 @@ def finish(
     words = sum(len(clip.text.split()) for clip in splits.val)
     if tuned_on and (tuned_on[1] != OWN_CLIPS or not improved):
         log.info("The beam search stays as it was tuned on %s", tuned_on[1])
-    elif module.teacher:
+    elif module.start:
         log.info("The beam search keeps the starting model's weights, which suit other speech too")
     elif words < LEAST_WORDS:
         log.info(
@@ -69,15 +69,19 @@ def finish(
             words,
         )
     else:
-        tuned = tune_folder(folder, splits.val, OWN_CLIPS)
+        tuned = tune_folder(folder, splits.val, OWN_CLIPS, threads)
         return [*lines, f"Validation, beam search: WER {tuned.wer:.1%} on {tuned.clips:,} clips"]
-    wer = _score(Recognizer(folder), splits.val).wer
+    wer = _score(Recognizer(folder, threads=threads, plain=True), splits.val).wer
     return [*lines, f"Validation, beam search: WER {wer:.1%} on {len(splits.val):,} clips"]
 
 
-def score_saved_model(folder: ModelFolder, clips: list[Utterance]) -> dict[str, float]:
+def score_saved_model(
+    folder: ModelFolder, clips: list[Utterance], threads: int | None
+) -> dict[str, float]:
     """As a validation does."""
-    counts = _score(Recognizer(folder, decoder="greedy", engine="torch"), clips)
+    counts = _score(
+        Recognizer(folder, threads=threads, decoder="greedy", engine="torch", plain=True), clips
+    )
     return {"val_wer": counts.wer, "val_cer": counts.cer}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from asr.config import SearchWeights, TrainConfig
-from asr.folder import CONFIG, LANGUAGE_MODEL, TRAINED_ON, Heads, ModelFolder
+from asr.folder import CONFIG, LANGUAGE_MODEL, PUNCTUATION, TRAINED_ON, Heads, ModelFolder
 from asr.lm.build import build, from_text
 from asr.lm.install import copy_model, install, require_words_in_alphabet
 from asr.lm.mix import Mixture
@@ -105,7 +105,8 @@ def write_folders(
     copy = replace(base, path=files.start)
     copy_model(base, copy)
     copy.write_config()
-    copy_model(base, folder, [TRAINED_ON])
+    is_own = same_language(base.language, folder.language) and not base.is_shipped
+    copy_model(base, folder, [TRAINED_ON, PUNCTUATION] if is_own else [TRAINED_ON])
     return copy
 
 
@@ -119,8 +120,15 @@ def replace_language_model(folder: ModelFolder, lm: LanguageModel | None) -> Non
 
 @torch.no_grad()
 def _inherit(network: Network, heads: Heads, base: ModelFolder) -> None:
-    """Copies the base model's weights. In the heads, a unit that it lacks stays random."""
+    """Copies the base model's weights. In the heads, a unit that it lacks stays random.
+
+    A block that it lacks starts by adding nothing, so a deeper network begins where it left off.
+    """
     source = load_network(base)
+    for block in (*network.cnn.blocks, *network.encoder):
+        for name, weight in block.named_parameters():
+            if name.startswith(("project.", "contract.")):
+                weight.zero_()
     body = {name: w for name, w in source.state_dict().items() if not name.startswith("heads.")}
     network.load_state_dict(body, strict=False)
     for name in heads.keys() & base.heads.keys():

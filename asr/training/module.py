@@ -10,13 +10,14 @@ from torch import Tensor
 from asr.config import TrainConfig
 from asr.decoding.greedy import GreedyDecoder
 from asr.evaluation.scores import Counts, count_errors, total
-from asr.folder import Heads
+from asr.folder import Heads, ModelFolder
 from asr.model.network import Network
 from asr.pretrained import Pretrained
 from asr.text.units import BLANK
 from asr.training.data import MOST_UNREADABLE, Batch, Targets
 from asr.training.optimiser import MuonAdamW
 from asr.training.schedule import RunState
+from asr.training.teacher import Teacher
 from asr.training.trainer import sum_over_ranks
 
 SAMPLES = 3  # validation transcripts that are shown
@@ -37,9 +38,9 @@ def ctc_loss(log_probs: dict[str, Tensor], frames: Tensor, targets: dict[str, Ta
     return torch.stack(losses).mean() / frames.sum()
 
 
-def distillation_loss(student: dict[str, Tensor], teacher: dict[str, Tensor]) -> Tensor:
+def divergence(now: dict[str, Tensor], then: dict[str, Tensor]) -> Tensor:
     """The Kullback-Leibler divergence in nats a frame, averaged over the heads."""
-    each = [(teacher[h].exp() * (teacher[h] - student[h])).sum(2).mean() for h in teacher]
+    each = [(then[h].exp() * (then[h] - now[h])).sum(2).mean() for h in then]
     return torch.stack(each).mean()
 
 
@@ -60,13 +61,17 @@ class CTCModule(pl.LightningModule):
         torch.manual_seed(config.seed)
         self.network = Network(config.model, heads, pretrained)
         self.optimiser = MuonAdamW(self.network, config.optim)
+        self.teacher: Teacher | None = None
+        if config.teacher:
+            self.teacher = Teacher(ModelFolder.open(config.teacher), config.model.width)
+            self.optimiser.add_head("teacher", self.teacher.projection)
         self.result = self.network
-        self.teacher: Network | None = None
+        self.start: Network | None = None
 
     def retain(self) -> None:
         """Holds the network to what it is now, so that fine-tuning does not forget other speech."""
-        self.teacher = deepcopy(self.network).eval().requires_grad_(False)
-        self.result = deepcopy(self.teacher)
+        self.start = deepcopy(self.network).eval().requires_grad_(False)
+        self.result = deepcopy(self.start)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.optimiser
@@ -74,15 +79,18 @@ class CTCModule(pl.LightningModule):
     def training_step(self, batch: Batch) -> Tensor:
         for group in self.optimiser.param_groups:
             group["lr"] = self.state.learning_rate(self.config)
-        log_probs, frames = self.network(batch.inputs, batch.lengths)
+        hidden, frames = self.network.encode(batch.inputs, batch.lengths)
+        log_probs = self.network.classify(hidden)
         loss = ctc_loss(log_probs, frames, batch.targets)
-        if self.teacher:
+        if self.teacher and batch.clean:
+            loss = loss + self.teacher.loss(hidden, frames, batch.clean)
+        if self.start:
             # Played backwards, the clips are speech-like sound with none of their narrow words.
             # Hearing that as the starting model does stands in for general speech.
             backwards = batch.inputs[: len(frames) // 2 + 1].detach().flip(2)
             lengths = torch.full_like(frames[: len(backwards)], backwards.shape[2])
-            now, then = (each(backwards, lengths)[0] for each in (self.network, self.teacher))
-            loss = loss + distillation_loss(now, then)
+            now, then = (each(backwards, lengths)[0] for each in (self.network, self.start))
+            loss = loss + divergence(now, then)
         return loss
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
@@ -91,8 +99,8 @@ class CTCModule(pl.LightningModule):
         self.gradient_norm = float(torch.nn.utils.get_total_norm(gradients))
 
     def on_validation_start(self) -> None:
-        if self.teacher:
-            new, old = self.network.state_dict(), self.teacher.state_dict()
+        if self.start:
+            new, old = self.network.state_dict(), self.start.state_dict()
             self.result.load_state_dict({k: new[k].lerp(old[k], self.config.retain) for k in new})
         self.val_counts = Counts()
         self.val_nats = 0.0

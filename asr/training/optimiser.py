@@ -34,7 +34,7 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 
 def is_hidden_matrix(name: str, weight: Tensor) -> bool:
-    return weight.ndim > 1 and weight.shape[1] > 1 and not name.startswith("heads.")
+    return weight.ndim > 1 and weight.shape[1] > 1 and not name.startswith(("heads.", "lookup."))
 
 
 class MuonAdamW(torch.optim.AdamW):
@@ -52,6 +52,10 @@ class MuonAdamW(torch.optim.AdamW):
             {"params": others},
         ]
         super().__init__(groups, lr=config.lr, betas=(0.9, 0.98), weight_decay=0.0)
+
+    def add_head(self, prefix: str, head: nn.Module) -> None:
+        self.weights |= dict(head.named_parameters(prefix))
+        self.param_groups[1]["params"] += head.parameters()
 
     def state_by_name(self) -> dict[str, dict[str, Tensor]]:
         return {name: self.state[w] for name, w in self.weights.items() if self.state.get(w)}

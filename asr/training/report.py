@@ -36,6 +36,8 @@ log = logging.getLogger(__name__)
 def report_clips(splits: Splits, folder: ModelFolder, files: RunFolder) -> None:
     letters = folder.heads["letters"]
     log.info("Train: %s", describe(splits.train))
+    if splits.unlabelled:
+        log.info("Train, from the teacher alone: %s", describe(splits.unlabelled))
     log.info("Validate: %s", describe(splits.val))
     log.info("Alphabet: %s", " ".join(letters[2:]))
     if unknown := set().union(*(clip.text for clip in splits.val)).difference(letters):
@@ -84,13 +86,15 @@ def write_card(
         f"| {Path(name).name} | {hours:.2f} |\n" for name, hours in splits.hours.items()
     )
     start = f"the model `{Path(config.init).name}`" if config.init else "random weights"
+    if config.teacher:
+        start += f", with the model `{Path(config.teacher).name}` as its teacher"
     validation = ", ".join(Path(name).name for name in config.val) or "held out from training"
     folder.write_card_section(
         "Training",
         f"This is {config.model} and CTC, for the language "
         f"`{config.language}`, trained from {start}.\n\n"
         f"| corpus | hours |\n| --- | --- |\n{corpora}\n"
-        f"- Training data: {describe(splits.train)}.\n"
+        f"- Training data: {describe(splits.train + splits.unlabelled)}.\n"
         f"- Compute: {state.step:,} steps, {state.audio_seconds / 3600:.1f} hours of audio, "
         f"{state.seconds / 60:.1f} minutes on {hardware}; seed {config.seed}.\n"
         f"- Validation ({validation}): {describe(splits.val)}; "

@@ -3,6 +3,9 @@
 import logging
 from contextlib import nullcontext
 
+import torch
+from pytorch_lightning.callbacks import Callback, LambdaCallback
+
 from asr.config import TrainConfig
 from asr.errors import InputError
 from asr.folder import LANGUAGE_MODEL, WEIGHTS
@@ -21,6 +24,7 @@ from asr.training.trainer import (
     lightning_quiet,
     make_loggers,
     make_trainer,
+    using_threads,
 )
 
 log = logging.getLogger(__name__)
@@ -31,13 +35,20 @@ def train(config: TrainConfig, files: RunFolder, *, resume: bool) -> list[str]:
 
     Every rank runs this. Only the first writes files, prints, and returns any lines.
     """
-    with lightning_quiet():
+    with lightning_quiet(), using_threads(config.threads):
         launch = Launch.detect(config.devices)
         if not launch.is_first:
             logging.getLogger("asr").setLevel(logging.ERROR)
         with files.claimed(resume=resume) if launch.is_first else nullcontext():
             saved = Checkpoint.load(files.checkpoint) if resume else None
             return _train(config, files, launch, saved)
+
+
+def _thread_limit(threads: int | None) -> list[Callback]:
+    """With several ranks, Lightning sets a number of its own as it starts them."""
+    return (
+        [LambdaCallback(setup=lambda *_, **__: torch.set_num_threads(threads))] if threads else []
+    )
 
 
 def _train(
@@ -59,7 +70,9 @@ def _train(
     if not folder.has(WEIGHTS):
         state.best = {}
     elif saved and state.best and not saved.validated_on(config, splits):
-        state.best |= score_saved_model(folder, splits.val)  # or it would not compare with the next
+        state.best |= score_saved_model(
+            folder, splits.val, config.threads
+        )  # or it would not compare with the next
 
     # One that is there already stays: the user may have built it since the run began.
     keep_lm = saved and saved.config["lm"] == config.lm and folder.has(LANGUAGE_MODEL)
@@ -81,7 +94,12 @@ def _train(
         gradient_clip_val=config.optim.clip,
         accumulate_grad_batches=config.optim.accumulate,
         logger=loggers or False,
-        callbacks=[StepTracker(data.train_batches), ProgressBar(), checkpointer],
+        callbacks=[
+            *_thread_limit(config.threads),
+            StepTracker(data.train_batches),
+            ProgressBar(),
+            checkpointer,
+        ],
     )
     best_before = state.best
     if state.owes_validation(config):

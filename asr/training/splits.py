@@ -21,6 +21,7 @@ from asr.errors import InputError
 from asr.text.normalise import is_english, is_untranscribed, normalise
 from asr.text.units import ENGLISH_LETTERS, frames_needed
 
+UNWRITABLE = "\0"  # a text that no head has units for, and so has no CTC loss
 TRUSTED_FROM = 20_000  # clips; in a larger corpus, a stated duration saves opening the file
 HELD_OUT = 0.05  # share of the training clips that validate, when no corpus is named for that
 MOST_HELD_OUT = 1000  # clips
@@ -36,6 +37,7 @@ class Splits:
 
     train: list[Utterance] = field(default_factory=list)
     val: list[Utterance] = field(default_factory=list)
+    unlabelled: list[Utterance] = field(default_factory=list)  # which only a teacher explains
     hours: dict[str, float] = field(default_factory=dict)  # of each training corpus
     left_out: list[str] = field(default_factory=list)  # "clip: reason"
 
@@ -58,22 +60,33 @@ class Splits:
 def make_splits(config: TrainConfig, held_out: np.ndarray | None = None) -> Splits:
     """A resumed run gives the fingerprints of the clips that it has held out so far."""
     data_dir = Path(config.data_dir or paths.DATA)
-    corpora = {name: load_corpus(name, data_dir) for name in (*config.train, *config.val)}
+    taught = set(config.train).difference(config.val) if config.teacher else set()
+    corpora = {
+        name: load_corpus(name, data_dir, needs_text=name not in taught)
+        for name in (*config.train, *config.val)
+    }
     chosen = Splits()
-    usable = {name: _usable(clips, config, chosen.left_out) for name, clips in corpora.items()}
+    usable = {
+        name: _usable(clips, config, chosen.left_out, needs_text=name not in taught)
+        for name, clips in corpora.items()
+    }
     for reason in chosen.left_out[:NAMED]:
         log.warning("left out %s", reason)
     for name, clips in usable.items():
         if not clips:
             raise InputError(f"{name}: none of its {len(corpora[name])} clips can be used")
 
-    chosen.train = [clip for name in config.train for clip in usable[name]]
+    clips = [clip for name in config.train for clip in usable[name]]
+    chosen.train = [clip for clip in clips if clip.text != UNWRITABLE]
+    chosen.unlabelled = [clip for clip in clips if clip.text == UNWRITABLE]
+    if not chosen.train:
+        raise InputError("no training clip has a transcript; even with a teacher, some must")
     chosen.val = [clip for name in config.val for clip in usable[name]]
     if not chosen.val:
         chosen.train, chosen.val = hold_out(chosen.train, held_out)
     if not any(clip.text for clip in chosen.val):
         raise InputError("the validation clips have no words; name others with --val")
-    kept = set(map(id, chosen.train))
+    kept = set(map(id, chosen.train + chosen.unlabelled))
     chosen.hours = {n: hours(c for c in usable[n] if id(c) in kept) for n in config.train}
     return chosen
 
@@ -163,11 +176,13 @@ def _choose_held_out(clips: list[Utterance]) -> list[int]:
     return sorted(held)
 
 
-def _usable(clips: list[Utterance], config: TrainConfig, left_out: list[str]) -> list[Utterance]:
+def _usable(
+    clips: list[Utterance], config: TrainConfig, left_out: list[str], *, needs_text: bool
+) -> list[Utterance]:
     kept = []
     for clip in tqdm(clips, "Checking clips", unit="clip", disable=None, leave=False, delay=1):
         try:
-            if is_untranscribed(clip.text):
+            if (is_unlabelled := is_untranscribed(clip.text)) and needs_text:
                 raise InputError(
                     f"{clip.name}: it has no transcript; [silence] marks a clip with no words"
                 )
@@ -176,7 +191,7 @@ def _usable(clips: list[Utterance], config: TrainConfig, left_out: list[str]) ->
                 clip = clip.measured()
             clip = replace(clip, text=normalise(clip.text, config.language))
             _check(clip, config)
-            kept.append(clip)
+            kept.append(replace(clip, text=UNWRITABLE) if is_unlabelled else clip)
         except InputError as error:
             left_out.append(str(error))
     return kept

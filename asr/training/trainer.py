@@ -139,3 +139,13 @@ def lightning_quiet() -> Iterator[None]:
         # DDP compares the strides of the depthwise kernels' axes of size one, which mean nothing.
         warnings.filterwarnings("ignore", message="Grad strides do not match")
         yield
+
+
+@contextmanager
+def using_threads(threads: int | None) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

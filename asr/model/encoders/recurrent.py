@@ -1,11 +1,12 @@
-"""The recurrent encoder: residual LSTMs, or simpler cells, that are exact under padding."""
+"""The recurrent encoder: residual LSTMs, or other cells, that are exact under padding."""
 
 import torch
 from torch import Tensor, nn
 
 from asr.config import ModelConfig
+from asr.model.encoders.state_space import StateSpace
 
-CELLS = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
+CELLS = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM, "state-space": StateSpace}
 
 
 def reverse(x: Tensor, lengths: Tensor) -> Tensor:
@@ -27,7 +28,7 @@ class Recurrent(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
 
-        def one_way() -> nn.RNNBase:
+        def one_way() -> nn.Module:
             return CELLS[config.cell](config.width, config.hidden, batch_first=True)
 
         self.forwards = one_way()
