@@ -100,6 +100,8 @@ def test_words_show_while_recording_and_the_rest_works_by_keyboard(page, url, re
     expect(words.nth(1)).to_have_text("unsealed")
     page.keyboard.press("Enter")
     expect(words.last).to_have_class(re.compile("playing"))
+    page.click("#record")
+    assert dialogs == ["beforeunload", "confirm"]
     assert "letter" in recognizer.transcribe(downloaded(page, "Save recording")).text
     assert all(address.removeprefix("blob:").startswith(url) for address in requested)
 

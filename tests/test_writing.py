@@ -120,6 +120,7 @@ def test_a_hotword_keeps_its_spelling(tagger, cli):
         "leave the room"
         in cli("transcribe", CLIP.with_name("window.wav"), "--hotword", "leave the room now").out
     )
+    assert "21 apples" in write(tagger, "he bought twenty one apples", ["One"]).text
     assert "the LeTTer" in cli("transcribe", CLIP, "--hotword", "LeTTer").out
     assert cli("transcribe", CLIP, "--hotword", "LeTTer", "--plain").out == SAID + "\n"
 

@@ -82,6 +82,16 @@ class Writer:
     def _spans(self, spoken: list[str], cased: list[str], breaks: list[bool]) -> list[Span]:
         """Each written word, and the spoken ones that it stands for."""
         special = list(_hotword_spans(spoken, self._typed, self._language))
+        if special and is_english(self._language):  # "One" is no name inside "twenty one"
+            numbers = list(find_numbers(cased))
+            special = [
+                each
+                for each in special
+                if not any(
+                    a <= each.start and each.end <= b and b - a > 1 and each.text.isalpha()
+                    for a, b, _ in numbers
+                )
+            ]
         free = list(cased)
         for start, end, _ in special:
             free[start:end] = [""] * (end - start)

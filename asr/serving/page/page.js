@@ -104,15 +104,14 @@ async function transcribe(file) {
     $("live").hidden = !recorder;
   }
   const { words, duration } = transcript;
-  if (file === recording?.file) recording.isTranscribed = true;
   $("name").textContent = file.name;
   $("result").hidden = $("controls").hidden = words.length === 0;
   say(words.length ? `${words.length} words in ${duration.toFixed(1)} s.` : "No speech was heard.");
 }
 
 async function startRecording() {
-  const isAtRisk = recording && !recording.isSaved && !recording.isTranscribed;
-  if (isAtRisk && !confirm("The last recording is not saved or transcribed. Discard it?")) return;
+  const isAtRisk = recording && !recording.isSaved;
+  if (isAtRisk && !confirm("The last recording is not saved. Discard it?")) return;
   const showWords = (...parts) =>
     $("live").replaceChildren(
       ...parts.map((textContent) => Object.assign(document.createElement("span"), { textContent })),
