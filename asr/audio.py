@@ -27,6 +27,8 @@ LONGEST_GAP = 600  # seconds; a larger jump in the timestamps is a clock that wa
 OPPOSED = -0.2  # a channel that correlates less with the others has its polarity reversed
 COVARIANCE_DECAY = 0.9  # share of the channels' covariance that outlasts a block
 FAINT = 1e-3  # a peak of -60 dB, below which the features' floor starts to swallow speech
+# Most corpora are like this, and a resampler takes longer to set up than a clip does to decode.
+NO_RESAMPLING = {(SAMPLE_RATE, layout, "s16") for layout in ("mono", "1 channels")}
 
 log = logging.getLogger(__name__)
 
@@ -249,7 +251,10 @@ def _with_gaps(
 
 def _resample(frames: Iterable[av.AudioFrame], size: int = BLOCK) -> Iterator[Channels]:
     # A broadcast, or two files joined end to end, can change format on the way.
-    for _, alike in groupby(frames, lambda f: (f.sample_rate, f.layout.name, f.format.name)):
+    for kind, alike in groupby(frames, lambda f: (f.sample_rate, f.layout.name, f.format.name)):
+        if kind in NO_RESAMPLING:
+            yield from map(_from_pcm, alike)
+            continue
         resampler = av.AudioResampler("flt", None, SAMPLE_RATE, size)
         for frame in alike:
             frame.pts = None
@@ -262,6 +267,12 @@ def _array(frame: av.AudioFrame) -> Channels:
     plane: Any = frame.planes[0]
     samples = np.frombuffer(plane, np.float32, frame.samples * frame.layout.nb_channels)
     return _finite(samples.reshape(frame.samples, -1))
+
+
+def _from_pcm(frame: av.AudioFrame) -> Channels:
+    plane: Any = frame.planes[0]
+    samples = np.frombuffer(plane, np.int16, frame.samples)
+    return np.divide(samples[:, None], 2**15, dtype=np.float32)
 
 
 def _finite(x: Channels) -> Channels:

@@ -1,5 +1,6 @@
 """What every benchmark is given, and how a whole process is measured."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -85,7 +86,9 @@ class Process(NamedTuple):
 
 def run_python(*arguments: str | Path) -> Process:
     command = [sys.executable, "-c", _GO_BETWEEN, sys.executable, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True)
+    # pip compiled the libraries. With this set, a checkout alone would be compiled at each start.
+    usual = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    done = subprocess.run(command, capture_output=True, text=True, env=usual)
     if done.returncode:
         raise RuntimeError(done.stderr)
     *lines, last = done.stdout.splitlines()

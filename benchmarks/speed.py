@@ -66,8 +66,9 @@ def peers(setup: Setup) -> None:
     for name, model in zip(PEERS, models, strict=True):
         run = run_python(PEER, name, model, str(setup.threads), *files)
         result = json.loads(run.lines[-1])
-        if name.startswith("asr"):  # as users run it
-            run = run_python(*setup.transcribe_command(*files, model=model))
+        if name.startswith("asr"):  # as users run it; one run of a second or two is too noisy
+            command = setup.transcribe_command(*files, model=model)
+            run = sorted(run_python(*command) for _ in range(5))[2]
         speeds.append(np.array([setup.seconds / result["seconds"], setup.seconds / run.seconds]))
         print(
             f"{name:26}{setup.wer(result['texts']):7.1%}{speeds[-1][0]:12.1f}x"

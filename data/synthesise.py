@@ -12,13 +12,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnxruntime
 from huggingface_hub import hf_hub_download
-from piper import PiperVoice, SynthesisConfig
+from piper import PiperConfig, PiperVoice, SynthesisConfig
 from scipy.signal import resample_poly
 
 from asr import audio
 from asr.config import SAMPLE_RATE
 from asr.files import read_lines
+from asr.parallel import Workers, usable_cores
 
 VOICES = ("ljspeech", "john")  # both are made from public-domain recordings
 SLOWNESS = (0.9, 1.3)
@@ -29,9 +31,11 @@ PLAIN = re.compile(r"(?:[A-Za-z][a-z']*,? ){7,24}[A-Za-z][a-z']*[.?!]")
 
 def load_voice(name: str) -> Any:
     file = f"en/en_US/{name}/medium/en_US-{name}-medium.onnx"
-    return PiperVoice.load(
-        *(hf_hub_download("rhasspy/piper-voices", file + e) for e in ("", ".json"))
-    )
+    graph, config = (hf_hub_download("rhasspy/piper-voices", file + e) for e in ("", ".json"))
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # a sentence to each core is faster than sharing them
+    session = onnxruntime.InferenceSession(graph, options)
+    return PiperVoice(session, PiperConfig.from_dict(json.loads(Path(config).read_bytes())))
 
 
 def sentences(path: str) -> list[str]:
@@ -40,17 +44,22 @@ def sentences(path: str) -> list[str]:
     return random.sample(found, len(found))
 
 
+def speak(text: str, voices: list[Any]) -> audio.Samples:
+    chance = random.Random(text)
+    voice, pace = chance.choice(voices), SynthesisConfig(None, chance.uniform(*SLOWNESS))
+    wave = np.concatenate([part.audio_float_array for part in voice.synthesize(text, pace)])
+    rate = round(voice.config.sample_rate * chance.uniform(*SPEED), -2)
+    return 0.5 * resample_poly(wave, SAMPLE_RATE, int(rate))
+
+
 def main(out: str, hours: str, *texts: str) -> None:
     random.seed(0)
     voices, folder, seconds = list(map(load_voice, VOICES)), Path(out).with_suffix(""), 0.0
     in_turns = (text for each in zip(*map(sentences, texts), strict=False) for text in each)
+    spoken = Workers(usable_cores()).map(lambda text: (text, speak(text, voices)), in_turns)
     folder.mkdir()
     with open(out, "x", buffering=1) as file:
-        for number, text in enumerate(in_turns):
-            voice, pace = random.choice(voices), SynthesisConfig(None, random.uniform(*SLOWNESS))
-            wave = np.concatenate([part.audio_float_array for part in voice.synthesize(text, pace)])
-            rate = round(voice.config.sample_rate * random.uniform(*SPEED), -2)
-            wave = 0.5 * resample_poly(wave, SAMPLE_RATE, int(rate))
+        for number, (text, wave) in enumerate(spoken):
             audio.write(wave, folder / f"{number}.flac", "flac", "flac")
             duration = len(wave) / SAMPLE_RATE
             row = {"audio_filepath": f"{folder.name}/{number}.flac", "duration": duration}

@@ -37,6 +37,19 @@ def test_every_form_of_a_clip_gives_the_same_text(name, recognizer, tmp_path):
     assert audio.measure(path) == pytest.approx(transcript.duration, abs=0.1)
 
 
+def test_sound_that_needs_no_resampler_is_read_as_through_one(tmp_path):
+    samples = np.random.default_rng(0).integers(-(2**15), 2**15, 9001, np.int16)
+    wavfile.write(tmp_path / "direct.wav", RATE, samples)
+    wavfile.write(tmp_path / "converted.wav", RATE, samples.astype(np.int32) << 16)
+    for start in (0.0, 0.3):
+        direct, converted = (
+            audio.read(tmp_path / f"{n}.wav", start) for n in ("direct", "converted")
+        )
+        assert direct.dtype == np.float32
+        np.testing.assert_array_equal(direct, converted)
+        np.testing.assert_array_equal(direct, samples[round(start * RATE) :] / 2**15)
+
+
 @pytest.mark.parametrize(
     "wave",
     [np.stack([0 * WAVE, WAVE]), WAVE * 10 ** (-30 / 20)],

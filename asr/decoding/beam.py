@@ -60,7 +60,8 @@ class BeamDecoder:
         self.weights, self.rescorer = weights, rescorer
         self.ngram = lm.ngram
         self.words = [*lm.words, *hotwords]
-        lexicon = lm.lexicon(units).without([i for i, w in enumerate(lm.words) if w in banned])
+        is_banned = np.fromiter(map(banned.__contains__, lm.words), bool)
+        lexicon = lm.lexicon(units).without(np.flatnonzero(is_banned))
         phrases = [[lm.ids.get(word, UNKNOWN) for word in phrase.split()] for phrase in hotwords]
         self.hot = Hotwords(
             len(lm.words),

@@ -24,37 +24,40 @@ class Tree(NamedTuple):
 def build_tree(lexicon: Lexicon, log_probs: Floats) -> Tree:
     """`log_probs` has each word's probability out of context."""
     size = int(lexicon.units.max(initial=0)) + 1
-    starts = np.cumsum(lexicon.lengths, dtype=np.int64) - lexicon.lengths
-    node = np.zeros(len(starts), np.int64)  # how far down each run has come
-    going = np.arange(len(starts))
-    edges = [np.array([BOUNDARY])]  # parent * size + unit, a depth at a time
+    going = np.arange(len(lexicon.lengths), dtype=np.int32)  # the runs that have units left
+    starts = np.cumsum(lexicon.lengths, dtype=np.int32) - lexicon.lengths
+    node = np.zeros_like(going)  # how far down each run has come
+    units, parents = [np.array([BOUNDARY], np.int32)], []  # of the nodes at each depth
     nodes = 1
     for depth in range(lexicon.lengths.max(initial=0)):
         going = going[lexicon.lengths[going] > depth]
-        steps = node[going] * size + lexicon.units[starts[going] + depth]
-        new, which = np.unique(steps, return_inverse=True)
+        steps = node[going] * np.int64(size) + lexicon.units[starts[going] + depth]
+        edges, which = np.unique(steps, return_inverse=True)
         node[going] = nodes + which
-        nodes += len(new)
-        edges.append(new)
+        nodes += len(edges)
+        parents.append((edges // size).astype(np.int32))
+        units.append((edges % size).astype(np.int32))
 
     look_ahead = np.full(nodes, -np.inf, np.float32)
     np.maximum.at(look_ahead, node, log_probs[lexicon.words])
     end = nodes
-    for level in edges[:0:-1]:
-        np.maximum.at(look_ahead, level // size, look_ahead[end - len(level) : end].copy())
+    for level in reversed(parents):
+        np.maximum.at(look_ahead, level, look_ahead[end - len(level) : end].copy())
         end -= len(level)
     look_ahead[ROOT] = 0
 
-    parent, unit = np.divmod(np.concatenate(edges), size)
-    unit[ROOT] = BOUNDARY
     return Tree(
-        unit.astype(np.int32),
-        1 + _offsets(parent[1:], nodes),
+        np.concatenate(units),
+        1 + _offsets(parents, nodes),
         look_ahead,
-        _offsets(node, nodes),
+        _offsets([node], nodes),
         lexicon.words[np.argsort(node, kind="stable")],
     )
 
 
-def _offsets(groups: np.ndarray, size: int) -> Ints:
-    return np.cumsum(np.bincount(groups + 1, minlength=size + 1), dtype=np.int32)
+def _offsets(owners: list[Ints], nodes: int) -> Ints:
+    """Where each node's items start, once they are sorted by the node that owns them."""
+    counts = np.zeros(nodes + 1, np.int32)
+    for each in owners:
+        np.add.at(counts[1:], each, np.int32(1))
+    return np.cumsum(counts, out=counts)

@@ -1,4 +1,4 @@
-"""Audio of any length through a network that takes half a minute: windows, joined at a blank."""
+"""Audio of any length through a network that takes one clip: windows, joined at a blank."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -28,7 +28,7 @@ class Windows:
         return max(number * self.step - self.before, 0)
 
 
-FOR_FILES = Windows(step=750, before=60, after=60)  # 30 s, with 2.4 s on each side
+FOR_FILES = Windows(step=500, before=60, after=60)  # 20 s, with 2.4 s on each side
 FOR_PRETRAINED = Windows(step=400, before=40, after=40)  # attention costs the square of the length
 
 

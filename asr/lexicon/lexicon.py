@@ -5,7 +5,7 @@ from itertools import islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from asr.lm.ngram import Ints
 from asr.text.units import BOUNDARY, PHONES
@@ -37,7 +37,7 @@ class Lexicon(NamedTuple):
             np.append(self.units, other.units),
         )
 
-    def without(self, words: list[int] | Ints) -> "Lexicon":
+    def without(self, words: ArrayLike) -> "Lexicon":
         kept = ~np.isin(self.words, words)
         return Lexicon(self.words[kept], self.lengths[kept], self.units[kept.repeat(self.lengths)])
 

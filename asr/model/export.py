@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any, cast
 
 import onnx
 import torch
@@ -37,6 +38,23 @@ class ConvSpectrogram(nn.Module):
     def forward(self, waves: Tensor) -> Tensor:
         """(batch, samples) -> (batch, frequencies, frames)"""
         return paired_power(waves, self.kernel)
+
+
+class BothWays(nn.Module):
+    """Two directions as one node. A lone clip has no padding, and fewer nodes load sooner."""
+
+    def __init__(self, forwards: nn.RNNBase, backwards: nn.RNNBase) -> None:
+        super().__init__()
+        kind: Any = type(forwards)
+        self.both = kind(
+            forwards.input_size, forwards.hidden_size, batch_first=True, bidirectional=True
+        )
+        reversed_weights = {f"{name}_reverse": w for name, w in backwards.state_dict().items()}
+        self.both.load_state_dict(forwards.state_dict() | reversed_weights)
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        """(1, frames, width), (1,) -> (1, frames, 2 * hidden)"""
+        return cast(Tensor, self.both(x)[0])
 
 
 class OneClip(nn.Module):
@@ -80,6 +98,9 @@ def trace(module: nn.Module, example: Tensor, given: str, outputs: list[str]) ->
     for part in list(module.cpu().eval().modules()):
         if isinstance(getattr(part, "spectrogram", None), PowerSpectrogram):
             part.spectrogram = ConvSpectrogram()
+        pair = getattr(part, "recurrent", None)
+        if pair and isinstance(pair.backwards, nn.RNNBase):
+            part.recurrent = BothWays(pair.forwards, pair.backwards)
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about tracing; the tests check the graph at many lengths

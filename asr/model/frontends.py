@@ -76,8 +76,8 @@ class Standardiser(nn.Module):
 
 
 def _moving_sum(x: Tensor) -> Tensor:
-    total = F.pad(x, (REACH + 1, REACH)).cumsum(2)
-    return total[:, :, 2 * REACH + 1 :] - total[:, :, : -2 * REACH - 1]
+    total = F.pad(x, (REACH + 1, REACH)).transpose(1, 2).cumsum(1)  # ONNX's is slow on a last axis
+    return (total[:, 2 * REACH + 1 :] - total[:, : -2 * REACH - 1]).transpose(1, 2)
 
 
 class PowerSpectrogram(nn.Module):
