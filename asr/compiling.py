@@ -19,12 +19,13 @@ _unannounced: list[tuple[Any, Any]] = []  # wrappers that Numba does not know ye
 
 def compiled(function: Function) -> Function:
     """It can be called from Python, and from other compiled functions."""
+    version = checksum(function.__module__)
 
     @cache
     def load() -> Any:
         # Numba watches only a function's own file, though it compiles in what that imports. The
         # function's name is in that of its cache file, so a checksum there makes it watch them all.
-        function.__qualname__ += f"_{checksum(function.__module__):x}"
+        function.__qualname__ += f"_{version:x}"
         try:
             return load_numba().njit(cache=True, nogil=True)(function)
         except RuntimeError:  # there is nowhere to write a cache
@@ -51,7 +52,10 @@ def load_numba() -> Any:
 
 @cache
 def checksum(module: str) -> int:
-    """Of a module's source, and of all those in this package that it imports."""
+    """Of a module's source, and of all those in this package that it imports.
+
+    Take it on import. By the first call, the files may hold other code than the process does.
+    """
     source = Path(__file__).parents[1].joinpath(*module.split(".")).with_suffix(".py").read_bytes()
     imported = re.findall(rb"^from (asr\.[\w.]+) import", source, re.MULTILINE)
     return zlib.crc32(source + repr([checksum(name.decode()) for name in imported]).encode())

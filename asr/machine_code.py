@@ -31,13 +31,14 @@ def standalone(function: Function) -> Function:
 
     It takes numbers, contiguous arrays and named tuples of them, and may call `compiled` functions.
     """
+    version = checksum(function.__module__)
 
     @wraps(function)
     def call(*arguments: Any) -> int:
         values: list[Any] = []
         layout = tuple(_flatten(argument, values) for argument in arguments)
         with compiler_lock:
-            loop, _ = _load(function, layout)
+            loop, _ = _load(function, version, layout)
         return int(loop(*values))
 
     return cast(Function, call)
@@ -65,13 +66,13 @@ def _c_types(layout: Any) -> Iterator[str]:
 
 
 @cache
-def _load(function: Any, layout: Any) -> tuple[Any, Any]:
+def _load(function: Any, version: int, layout: Any) -> tuple[Any, Any]:
     """The C function, and the engine that must live as long as it does."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     # For any CPU of this kind, since the nodes of a cluster share their files.
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
-    facts = (checksum(function.__module__), layout, machine.triple, llvmlite.__version__)
+    facts = (version, layout, machine.triple, llvmlite.__version__)
     name = f"{function.__name__}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}.code"
     beside = Path(sys.modules[function.__module__].__file__ or "").with_name("__pycache__")
     folders = [os.environ.get("NUMBA_CACHE_DIR") or beside, paths.cache()]

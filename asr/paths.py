@@ -18,4 +18,4 @@ CACHE_VARIABLE = "ASR_CACHE_DIR"
 def cache() -> Path:
     """For converted encoders and their features. All of it can be made again."""
     usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "asr")
-    return Path(os.environ.get(CACHE_VARIABLE) or usual).expanduser()
+    return Path(os.path.expanduser(os.environ.get(CACHE_VARIABLE) or usual))  # Path's can raise

@@ -64,3 +64,17 @@ def test_stored_code_needs_no_numba_and_a_damaged_file_is_made_again(own_cache, 
     assert run() == 6
     monkeypatch.setattr(machine_code, "load_numba", lambda: sys.exit("it compiled again"))
     assert run() == 6
+
+
+def test_code_that_was_edited_since_its_import_is_not_stored_as_the_new(monkeypatch):
+    def answer(x):
+        return x + 1
+
+    old = standalone(answer)
+    monkeypatch.setattr(machine_code, "checksum", lambda module: 1)  # the file is saved
+    assert old(0) == 1
+
+    def answer(x):
+        return x + 1000
+
+    assert standalone(answer)(0) == 1000

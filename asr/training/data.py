@@ -211,16 +211,15 @@ class SpeechData(pl.LightningDataModule):
 
     def cache_features(self, *, standardise: bool) -> None:
         """For a pretrained front end. A new network also learns the features' mean and spread."""
+        # The first rank does this before the others start, so it has their cores too.
+        threads = self.config.threads and self.config.threads * (self.config.devices or 1)
         if self.teacher_cache:
-            self.teacher_cache.fill(
-                [(clip, 0) for clip in self.train_batches.clips], self.config.threads
-            )
+            self.teacher_cache.fill([(clip, 0) for clip in self.train_batches.clips], threads)
         if not (self.cache and isinstance(self.features, Standardiser)):
             return
         both = (self.train_batches, self.val_batches)
         self.cache.fill(
-            [(c, n) for each in both for c in each.clips for n in range(each.copies)],
-            self.config.threads,
+            [(c, n) for each in both for c in each.clips for n in range(each.copies)], threads
         )
         if standardise:
             sample = (self.train_batches[number] for number in range(STANDARDISING_BATCHES))
