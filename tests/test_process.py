@@ -40,6 +40,13 @@ def test_transcribing_leaves_nothing_in_a_fresh_home(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
+def test_training_ends_with_its_own_last_line(tmp_path):
+    command = [*ASR, "train", *MICRO, "--max-steps", "1", "--out", str(tmp_path / "run")]
+    printed = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
+    assert printed.splitlines()[-1].startswith("  asr evaluate")
+
+
 def test_a_second_call_transcribes_without_numba():
     program = f"import asr, sys; print(asr.Recognizer().transcribe({str(CLIP)!r}).text)"
     assert run(sys.executable, "-c", program).returncode == 0

@@ -32,8 +32,12 @@ USAGE = "usage: asr COMMAND [--help]\n\n" + "\n".join(f"  {n:<13}{t}" for n, t i
 
 log = logging.getLogger("asr")
 
-# Python's last garbage collections would walk every library's objects, just before they all go.
-atexit.register(gc.freeze)
+
+@atexit.register
+def _skip_last_collections() -> None:
+    """Python would walk every library's objects, just before they all go."""
+    if "torch" not in sys.modules:  # its Triton would print a page about leaks
+        gc.freeze()
 
 
 class _Stderr(logging.Handler):
