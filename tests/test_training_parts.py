@@ -92,21 +92,24 @@ def test_the_loss_stays_finite(texts):
     assert 0 < loss < 10
 
 
-def test_orthogonalising_evens_out_the_singular_values():
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_orthogonalising_evens_out_the_singular_values(dtype):
     torch.manual_seed(0)
-    values = torch.linalg.svdvals(
-        orthogonalise(torch.randn(2, 40, 10) * torch.logspace(0, 1.5, 10))
-    )
+    matrices = torch.randn(2, 40, 10) * torch.logspace(0, 1.5, 10)
+    values = torch.linalg.svdvals(orthogonalise(matrices.to(dtype)).float())
     assert 0.6 < values.min() < values.max() < 1.25
 
 
-def test_the_optimiser_moves_every_weight_against_its_gradient():
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_optimiser_moves_every_weight_against_its_gradient(dtype):
     torch.manual_seed(0)
     network = Network(ModelConfig(width=8, hidden=4), HEADS)
     before = [(w, w.detach().clone(), torch.randn_like(w)) for w in network.parameters()]
     for weight, _, gradient in before:
         weight.grad = gradient.clone()
-    MuonAdamW(network, OptimConfig(weight_decay=0)).step()
+    optimiser = MuonAdamW(network, OptimConfig(weight_decay=0))
+    optimiser.dtype = dtype
+    optimiser.step()
     assert all(((weight - old) * gradient).sum() < 0 for weight, old, gradient in before)
 
 

@@ -74,6 +74,8 @@ class CTCModule(pl.LightningModule):
         self.result = deepcopy(self.start)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
+        if self.trainer.precision == "bf16-mixed":
+            self.optimiser.dtype = torch.bfloat16
         return self.optimiser
 
     def training_step(self, batch: Batch) -> Tensor:

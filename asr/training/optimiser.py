@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 import torch
@@ -21,16 +20,10 @@ def orthogonalise(matrices: Tensor) -> Tensor:
         return orthogonalise(matrices.mT).mT
     a, b, c = NEWTON_SCHULZ
     x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
-    # Each round is x <- (a + b G + c G^2) x, with G = x x^T. G is smaller than x, so the rounds
-    # update G alone, and x gets the product of their factors at the end.
-    gram, factors = x @ x.mT, []
-    while True:
-        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
-        factor.diagonal(dim1=1, dim2=2).add_(a)
-        factors.append(factor)
-        if len(factors) == ROUNDS:
-            return reduce(torch.matmul, factors) @ x
-        gram = factor @ gram @ factor
+    for _ in range(ROUNDS):  # x <- a x + (b G + c G^2) x
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
 
 
 def is_hidden_matrix(name: str, weight: Tensor) -> bool:
@@ -40,10 +33,11 @@ def is_hidden_matrix(name: str, weight: Tensor) -> bool:
 class MuonAdamW(torch.optim.AdamW):
     """One optimiser, so that Lightning goes on doing the clipping and the precision.
 
-    `torch.optim.Muon` would be a second one, and works in bfloat16, which many CPUs only emulate.
+    `torch.optim.Muon` would be a second one, and always uses bfloat16, which many CPUs emulate.
     """
 
     def __init__(self, network: nn.Module, config: OptimConfig) -> None:
+        self.dtype = torch.float32  # of orthogonalising, which need not be exact
         self.weights = dict(network.named_parameters())
         matrices = [w for name, w in self.weights.items() if is_hidden_matrix(name, w)]
         others = [w for name, w in self.weights.items() if not is_hidden_matrix(name, w)]
@@ -75,7 +69,8 @@ class MuonAdamW(torch.optim.AdamW):
         for weight in group["params"]:
             alike[weight.shape].append(weight)
         for weights in alike.values():
-            updates = orthogonalise(torch.stack([self._direction(weight) for weight in weights]))
+            directions = torch.stack([self._direction(weight) for weight in weights])
+            updates = orthogonalise(directions.to(self.dtype))
             size = 0.2 * max(updates.shape[1:]) ** 0.5  # an AdamW update's, so one rate fits both
             for weight, update in zip(weights, updates, strict=True):
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
