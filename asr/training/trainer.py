@@ -58,6 +58,7 @@ class Launch:
 def make_trainer(launch: Launch, precision: Any = "auto", **options: Any) -> pl.Trainer:
     """`options` are those of `pl.Trainer`."""
     keep_freed_memory()
+    keep_few_kernels()
     if precision == "auto":
         precision = fastest_safe_precision()
     return pl.Trainer(
@@ -102,6 +103,15 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(trim_threshold, 1 << 30)
         libc.mallopt(mmap_threshold, 1 << 25)  # the most that it accepts
+
+
+def keep_few_kernels() -> None:
+    """Torch's CPU library, oneDNN, compiles kernels for each shape, and keeps the last 1,024.
+
+    A batch's shape seldom comes again, and the stale kernels fragment gigabytes of the heap.
+    """
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):  # its own, and torch's
+        os.environ.setdefault(cache, "64")
 
 
 def describe_hardware(trainer: pl.Trainer) -> str:
