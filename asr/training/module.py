@@ -78,6 +78,11 @@ class CTCModule(pl.LightningModule):
             self.optimiser.dtype = torch.bfloat16
         return self.optimiser
 
+    def on_train_start(self) -> None:
+        """No buffer ever changes, and copying them would make the ranks wait twice in a step."""
+        if isinstance(self.trainer.model, torch.nn.parallel.DistributedDataParallel):
+            self.trainer.model.broadcast_buffers = False
+
     def training_step(self, batch: Batch) -> Tensor:
         for group in self.optimiser.param_groups:
             group["lr"] = self.state.learning_rate(self.config)
