@@ -17,7 +17,7 @@ init: bundled
 retain: 0.0
 teacher: accurate
 lm: none  # or the bundled one would be mixed with the transcripts, which hold dev text
-max_steps: 40000
+max_steps: 54000
 validate_steps: 1000
 model:
   conv_blocks: 10
