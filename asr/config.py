@@ -179,6 +179,7 @@ class TrainConfig:
     init: str | None = None
     retain: float = 0.65
     teacher: str | None = None
+    mmi: float = 0.0
     language: str = "en"
     lm: str = "bundled"
     max_steps: int | None = None
@@ -201,7 +202,7 @@ class TrainConfig:
         _require(self, "", 1, _ANY, "max_steps", "validate_steps", "checkpoint_steps")
         _require(self, "", 0.01, _ANY, "max_minutes")
         _require(self, "", 0, _ANY, "seed")
-        _require(self, "", 0, 0.95, "retain")
+        _require(self, "", 0, 0.95, "retain", "mmi")
         if self.teacher and self.model.is_pretrained:
             raise UsageError("a teacher is for a student with no pretrained front end")
         if not re.fullmatch(r"(?!eng\b)[a-z]{2,3}([-_]\w+)*", self.language.lower()):
@@ -223,6 +224,7 @@ class SearchWeights:
         rescore_weight: Times the character LSTM's log-probability of the text, in rescoring.
         confidence_scale: Times the logit of a word's raw confidence, to make it a probability.
         confidence_shift: Added to that.
+        keyword_scale: Times every keyword's threshold, since MMI brings rival units closer.
     """
 
     lm_weight: float = 0.75
@@ -231,3 +233,4 @@ class SearchWeights:
     rescore_weight: float = 0.1
     confidence_scale: float = 1.149
     confidence_shift: float = -0.572
+    keyword_scale: float = 1.0

@@ -17,6 +17,7 @@ val: [data/corpus/val-clean.jsonl, data/corpus/val-other.jsonl, data/corpus/val-
 init: bundled
 retain: 0.0
 teacher: accurate
+mmi: 0.8
 lm: none  # or the bundled one would be mixed with the transcripts, which hold dev text
 max_steps: 54000
 validate_steps: 1000

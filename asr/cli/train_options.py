@@ -41,6 +41,7 @@ FLAGS = {
     "init": ("MODEL", "fine-tune a model folder, bundled or accurate"),
     "retain": ("SHARE", "of the --init model that the result keeps; 0 lets it forget other speech"),
     "teacher": ("MODEL", "also learn from this model, on clips with or without transcripts"),
+    "mmi": ("SHARE", "of the loss that is MMI instead of CTC; 0.8 suits the beam search"),
     "language": ("CODE", "only en, the default, gets phones and spelt-out numbers"),
     "lm": ("bundled|none|FILE", "the language model to attach and tune"),
     "max_steps": ("N", "length of the run"),

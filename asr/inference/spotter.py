@@ -54,10 +54,11 @@ class Spotter:
         phrases = {normalise(phrase, folder.language): phrase for phrase in typed}
         if not phrases:
             raise UsageError("give at least one keyword")
-        units = folder.heads[folder.search_head]
-        self.keywords = [
-            Keyword(each, units, folder.language, sensitivity) for each in phrases.values()
-        ]
+        units, scale = (
+            folder.heads[folder.search_head],
+            2 * sensitivity * folder.search.keyword_scale,
+        )
+        self.keywords = [Keyword(each, units, folder.language, scale) for each in phrases.values()]
 
     def spot(
         self,

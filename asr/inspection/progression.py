@@ -10,12 +10,13 @@ from statistics import fmean
 import torch
 from matplotlib.figure import Figure
 
-from asr.config import ModelConfig, TrainConfig
+from asr.config import ModelConfig, SearchWeights, TrainConfig
 from asr.corpora.utterance import Utterance
 from asr.errors import InputError
 from asr.evaluation.corpus import evaluate
 from asr.evaluation.scores import total
 from asr.figures import LINES
+from asr.folder import ModelFolder
 from asr.inference.recognizer import Recognizer
 from asr.model.network import Network
 from asr.text.units import ENGLISH_LETTERS, PHONES
@@ -23,6 +24,8 @@ from asr.training.checkpoint import Checkpoint
 from asr.training.run import train
 from asr.training.run_folder import RunFolder
 from asr.training.schedule import RunState
+
+SEARCH = SearchWeights(0.95, -1.5, 1.5)  # for plain CTC; the bundled model's own suit MMI
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +76,7 @@ def train_all(
     """Each network and seed is an ordinary run below `out`. Those that are there are resumed."""
     models = networks(config.model)
     runs: dict[str, list[Run]] = {name: [] for name in models}
-    search = Recognizer(plain=True).decoder
+    search = Recognizer(replace(ModelFolder.open(None), search=SEARCH), plain=True).decoder
     for seed, (name, model) in product(seeds, models.items()):
         log.info("== %s, seed %d", name, seed)
         files = RunFolder(out / f"seed-{seed}" / name.lower().replace(" ", "-"))

@@ -173,7 +173,10 @@ class Checkpointer(pl.Callback):
         if not trainer.is_global_zero:
             return
         # By CER: it moves from the first steps, when greedy WER still sits at 100%.
-        if scores and scores["val_cer"] <= state.best.get("val_cer", math.inf):
+        # MMI gives up some of it for the beam search's sake, so there the latest weights stay.
+        if scores and (
+            module.config.mmi or scores["val_cer"] <= state.best.get("val_cer", math.inf)
+        ):
             state.best = dict(state.history[-1])
             save_model(module, self.folder, self.splits)
         self.save(module)

@@ -2,7 +2,7 @@
 
 import logging
 import signal
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -58,7 +58,10 @@ class Labeller:
 
     def __init__(self, heads: Heads, pronunciations: Mapping[str, Pronunciation]) -> None:
         self.letters = {letter: index for index, letter in enumerate(heads["letters"])}
-        self.pronunciations = pronunciations if "phones" in heads else None
+        self.pronunciations = pronunciations
+        self.writers = {
+            head: self._pronounce if head == "phones" else self._spell for head in heads
+        }
 
     @classmethod
     def for_clips(cls, heads: Heads, clips: list[Utterance]) -> "Labeller":
@@ -67,16 +70,12 @@ class Labeller:
         return cls(heads, {word: ways[0] for word, ways in pronounce(words).items()})
 
     def __call__(self, texts: list[str]) -> dict[str, Targets]:
-        targets = {"letters": _pad([self._spell(text) for text in texts])}
-        if self.pronunciations is not None:
-            targets["phones"] = _pad([self._pronounce(text) for text in texts])
-        return targets
+        return {head: _pad(list(map(write, texts))) for head, write in self.writers.items()}
 
     def _spell(self, text: str) -> list[int] | None:
         return [self.letters[c] for c in text] if self.letters.keys() >= set(text) else None
 
     def _pronounce(self, text: str) -> list[int] | None:
-        assert self.pronunciations is not None
         words = [self.pronunciations.get(word, b"") for word in text.split()]
         return list(bytes([BOUNDARY]).join(words)) if all(words) else None
 
@@ -225,6 +224,11 @@ class SpeechData(pl.LightningDataModule):
             sample = (self.train_batches[number] for number in range(STANDARDISING_BATCHES))
             frames = [b.inputs[frame_mask(b.lengths, b.inputs.shape[1])] for b in sample]
             self.features.fit(torch.cat(frames).float())
+
+    def transcripts(self, head: str) -> Iterator[list[int]]:
+        """In a head's units. Each comes once, however many people read it."""
+        texts = sorted({clip.text for clip in self.train_batches.clips})
+        return filter(None, map(self.train_batches.labeller.writers[head], texts))
 
     def train_dataloader(self) -> DataLoader[Batch]:
         assert self.trainer

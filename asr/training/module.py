@@ -1,4 +1,4 @@
-"""The Lightning module: the CTC loss, one step of training, and validation."""
+"""The Lightning module: the losses, one step of training, and validation."""
 
 from copy import deepcopy
 
@@ -15,6 +15,7 @@ from asr.model.network import Network
 from asr.pretrained import Pretrained
 from asr.text.units import BLANK
 from asr.training.data import MOST_UNREADABLE, Batch, Targets
+from asr.training.mmi import UnitNGram, log_total
 from asr.training.optimiser import MuonAdamW
 from asr.training.schedule import RunState
 from asr.training.teacher import Teacher
@@ -23,19 +24,32 @@ from asr.training.trainer import sum_over_ranks
 SAMPLES = 3  # validation transcripts that are shown
 
 
+def clip_losses(log_probs: Tensor, frames: Tensor, targets: Targets) -> Tensor:
+    """One head's CTC loss. (batch, frames, units), (batch,) -> (batch,)"""
+    x, (units, lengths) = log_probs.transpose(0, 1), targets
+    if x.device.type == "mps":  # Apple's GPUs have no CTC kernel
+        x, units = x.cpu(), units.cpu()
+    # Time stretch can squeeze a fast talker below one frame a unit; that clip counts as zero.
+    each = F.ctc_loss(
+        x, units, frames.cpu(), lengths.clamp(min=0).cpu(), BLANK, "none", zero_infinity=True
+    )
+    return each.to(lengths.device) * (lengths >= 0)
+
+
 def ctc_loss(log_probs: dict[str, Tensor], frames: Tensor, targets: dict[str, Targets]) -> Tensor:
     """Nats a frame, averaged over the heads."""
-    losses = []
-    for head, (units, lengths) in targets.items():
-        x = log_probs[head].transpose(0, 1)
-        if x.device.type == "mps":  # Apple's GPUs have no CTC kernel
-            x, units = x.cpu(), units.cpu()
-        # Time stretch can squeeze a fast talker below one frame a unit; that clip counts as zero.
-        each = F.ctc_loss(
-            x, units, frames.cpu(), lengths.clamp(min=0).cpu(), BLANK, "none", zero_infinity=True
-        )
-        losses.append((each.to(lengths.device) * (lengths >= 0)).sum())
+    losses = [clip_losses(log_probs[head], frames, targets[head]).sum() for head in targets]
     return torch.stack(losses).mean() / frames.sum()
+
+
+def mmi_loss(log_probs: Tensor, frames: Tensor, targets: Targets, ngram: UnitNGram) -> Tensor:
+    """Nats a frame: minus the log of each transcript's share of all that its clip could say."""
+    losses = clip_losses(log_probs, frames, targets)
+    total = losses.sum()
+    for loss, clip, length, units, count in zip(losses, log_probs, frames, *targets, strict=True):
+        if loss:  # or it has no transcript to set against the others
+            total = total + log_total(clip[:length], ngram) - ngram.log_prob(units[:count].tolist())
+    return total / frames.sum()
 
 
 def divergence(now: dict[str, Tensor], then: dict[str, Tensor]) -> Tensor:
@@ -55,7 +69,7 @@ class CTCModule(pl.LightningModule):
         pretrained: Pretrained | None = None,
     ) -> None:
         super().__init__()
-        self.config = config
+        self.config, self.heads = config, heads
         self.decoder = GreedyDecoder(heads["letters"])
         self.state = state
         torch.manual_seed(config.seed)
@@ -67,6 +81,13 @@ class CTCModule(pl.LightningModule):
             self.optimiser.add_head("teacher", self.teacher.projection)
         self.result = self.network
         self.start: Network | None = None
+        self.searched = "phones" if "phones" in heads else "letters"
+        self.ngram: UnitNGram | None = None
+
+    def on_fit_start(self) -> None:
+        if self.config.mmi:
+            texts = self.trainer.datamodule.transcripts(self.searched)  # type: ignore[attr-defined]
+            self.ngram = UnitNGram.estimate(texts, len(self.heads[self.searched]))
 
     def retain(self) -> None:
         """Holds the network to what it is now, so that fine-tuning does not forget other speech."""
@@ -89,6 +110,10 @@ class CTCModule(pl.LightningModule):
         hidden, frames = self.network.encode(batch.inputs, batch.lengths)
         log_probs = self.network.classify(hidden)
         loss = ctc_loss(log_probs, frames, batch.targets)
+        if self.ngram:
+            head = self.searched
+            mmi = mmi_loss(log_probs[head], frames, batch.targets[head], self.ngram)
+            loss = loss.lerp(mmi, self.config.mmi)
         if self.teacher and batch.clean:
             loss = loss + self.teacher.loss(hidden, frames, batch.clean)
         if self.start:

@@ -65,7 +65,7 @@ def draw_curves(history: History, path: Path) -> None:
     losses, errors, norms = figure.subplots(1, 3)
     plot(losses, "loss", "training (augmented)", "-", BLUE)
     plot(losses, "val_loss", "validation", "o-", ORANGE)
-    losses.set(xlabel="step", ylabel="CTC loss (nats a frame)", yscale="log")
+    losses.set(xlabel="step", ylabel="loss (nats a frame)", yscale="log")
     plot(errors, "val_wer", "words", "o-", ORANGE, 100)
     plot(errors, "val_cer", "characters", "s-", BLUE, 100)
     errors.set(xlabel="step", ylabel="greedy validation error (%)", ylim=(0, None))
@@ -88,6 +88,8 @@ def write_card(
     start = f"the model `{Path(config.init).name}`" if config.init else "random weights"
     if config.teacher:
         start += f", with the model `{Path(config.teacher).name}` as its teacher"
+    if config.mmi:
+        start += f", with MMI as {config.mmi:.0%} of the loss"
     validation = ", ".join(Path(name).name for name in config.val) or "held out from training"
     folder.write_card_section(
         "Training",
