@@ -224,7 +224,8 @@ class SearchWeights:
         rescore_weight: Times the character LSTM's log-probability of the text, in rescoring.
         confidence_scale: Times the logit of a word's raw confidence, to make it a probability.
         confidence_shift: Added to that.
-        keyword_scale: Times every keyword's threshold, since MMI brings rival units closer.
+        sharpness: How far apart the network holds rival units, against plain CTC. Grammars and
+            keywords divide their scores by it, so that their thresholds suit every model.
     """
 
     lm_weight: float = 0.75
@@ -233,4 +234,4 @@ class SearchWeights:
     rescore_weight: float = 0.1
     confidence_scale: float = 1.149
     confidence_shift: float = -0.572
-    keyword_scale: float = 1.0
+    sharpness: float = 1.0

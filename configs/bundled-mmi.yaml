@@ -13,8 +13,8 @@ val: [data/corpus/val-clean.jsonl, data/corpus/val-other.jsonl, data/corpus/val-
 retain: 0.0
 mmi: 0.8
 lm: none
-max_steps: 2200
-validate_steps: 1100
+max_steps: 2500
+validate_steps: 1250
 model:
   dropout: 0.0
 data:
@@ -29,7 +29,7 @@ augment:
   rooms: 0.35
   rooms_folder: data/corpus/rooms
   pauses: 0.05
-  wordless: 0.02
+  wordless: 0.05
   telephone: 0.15
 optim:
   lr: 0.0004

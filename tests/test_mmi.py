@@ -79,6 +79,12 @@ def test_a_rival_costs_only_if_the_ngram_finds_it_likely():
     assert loss(5) == pytest.approx(0, abs=0.01)
 
 
+def test_a_wordless_clip_gets_no_help_from_the_ngram():
+    log_probs, nothing = frames(0, 5), Targets(torch.zeros(1, 0, dtype=int), torch.tensor([0]))
+    loss = mmi_loss(log_probs[None], torch.tensor([5]), nothing, UnitNGram.estimate([[2, 3]], 4))
+    torch.testing.assert_close(loss, -log_probs[:, 0].mean())
+
+
 def test_padding_and_clips_with_no_usable_transcript_teach_nothing():
     log_probs = torch.stack([frames(seed, 5) for seed in range(4)])
     units = torch.tensor([[2, 3, 2]] * 4)
@@ -100,7 +106,7 @@ def test_mmi_changes_the_result_and_the_run_resumes_exactly(cli, tmp_path, langu
     assert torch.equal(whole, parts)
     assert not torch.equal(whole, ctc)
     scales = [
-        json.loads((tmp_path / out / "model/config.json").read_text())["search"]["keyword_scale"]
+        json.loads((tmp_path / out / "model/config.json").read_text())["search"]["sharpness"]
         for out in ("whole", "ctc")
     ]
-    assert scales == [mmi.KEYWORD_SCALE, 1]
+    assert scales == [mmi.SHARPNESS, 1]

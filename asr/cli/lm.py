@@ -1,7 +1,6 @@
 """Give a model a language model, tune its search, teach it punctuation, or sample text."""
 
 import argparse
-from dataclasses import asdict
 from pathlib import Path
 
 from asr.cli import charlm
@@ -93,12 +92,11 @@ def _tune(args: argparse.Namespace) -> int:
         folder, utterances, ", ".join(Path(name).name for name in args.corpus), args.threads
     )
     print(f"WER {tuned.wer_before:.1%} -> {tuned.wer:.1%} on {tuned.clips:,} clips")
-    weights = {k: v for k, v in asdict(tuned.weights).items() if not k.startswith("confidence")}
-    if tuned.wer_rescored is None:
-        del weights["rescore_weight"]
-    else:
+    names = ["lm_weight", "word_bonus", "blank_penalty"]
+    if tuned.wer_rescored is not None:
+        names.append("rescore_weight")
         print(f"WER {tuned.wer_rescored:.1%} with --rescore")
-    print(", ".join(f"{name} {value:g}" for name, value in weights.items()))
+    print(", ".join(f"{name} {getattr(tuned.weights, name):g}" for name in names))
     return 0
 
 

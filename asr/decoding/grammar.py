@@ -29,9 +29,16 @@ class GrammarDecoder:
     name = "grammar"
 
     def __init__(
-        self, grammar: Grammar, head: str, units: Sequence[str], language: str, *, plain: bool
+        self,
+        grammar: Grammar,
+        head: str,
+        units: Sequence[str],
+        language: str,
+        *,
+        plain: bool,
+        sharpness: float = 1.0,
     ) -> None:
-        self.head, self._grammar = head, grammar
+        self.head, self._grammar, self._sharpness = head, grammar, sharpness
         self._spoken = {
             word: normalise(word, language) for word in grammar.lines if word not in grammar.rules
         }
@@ -69,6 +76,7 @@ class GrammarDecoder:
 
     def __call__(self, log_probs: LogProbs, n_best: int = 1) -> list[Hypothesis]:
         """Not rivals, but the sentences that were said one after another. There may be none."""
+        log_probs = log_probs / self._sharpness
         spoken = log_probs.argmax(axis=1) > BOUNDARY
         extra = [-REJECTION * spoken, np.where(in_pause(log_probs, BREAK), 0, -np.inf)]
         scores = np.column_stack([shortfalls(log_probs), *extra]).astype(np.float32)

@@ -27,7 +27,9 @@ log = logging.getLogger(__name__)
 
 
 class Keyword:
-    def __init__(self, phrase: str, units: Sequence[str], language: str, scale: float) -> None:
+    def __init__(
+        self, phrase: str, units: Sequence[str], language: str, sensitivity: float
+    ) -> None:
         self.phrase = phrase
         ways = [way for _, way in make_lexicon([normalise(phrase, language)], units, 0).runs()]
         lengths = [sum(unit != BOUNDARY for unit in way) for way in ways]
@@ -42,7 +44,7 @@ class Keyword:
                 "or add a word",
                 phrase,
             )
-        self.threshold = scale * max(NATS_A_UNIT * (self.length - FREE_UNITS), LEAST_NATS)
+        self.threshold = 2 * sensitivity * max(NATS_A_UNIT * (self.length - FREE_UNITS), LEAST_NATS)
 
         # The filler is the best path. Entering the phrase earns the threshold, so the phrase is on
         # the winning path just where it falls short by less.

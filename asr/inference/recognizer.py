@@ -197,6 +197,7 @@ class Recognizer:
             self.folder.heads[head],
             self.folder.language,
             plain=self._plain,
+            sharpness=self.folder.search.sharpness,
         )
 
     def _open_decoder(self, name: str) -> Decoder:

@@ -54,11 +54,10 @@ class Spotter:
         phrases = {normalise(phrase, folder.language): phrase for phrase in typed}
         if not phrases:
             raise UsageError("give at least one keyword")
-        units, scale = (
-            folder.heads[folder.search_head],
-            2 * sensitivity * folder.search.keyword_scale,
-        )
-        self.keywords = [Keyword(each, units, folder.language, scale) for each in phrases.values()]
+        units = folder.heads[folder.search_head]
+        self.keywords = [
+            Keyword(each, units, folder.language, sensitivity) for each in phrases.values()
+        ]
 
     def spot(
         self,
@@ -121,10 +120,8 @@ class Scan:
         if is_steady(wave):
             return []
         log_probs = recognizer.engine(boost_quiet(wave), recognizer.folder.search_head)
-        scores, earliest = (
-            keyword_scores(log_probs, ends=ends),
-            first and (first + CUT) / FRAME_RATE,
-        )
+        scores = keyword_scores(log_probs / recognizer.folder.search.sharpness, ends=ends)
+        earliest = first and (first + CUT) / FRAME_RATE
         found = (each for keyword in self._spotter.keywords for each in keyword.find(scores, first))
         return sorted(
             (each for each in found if each.start >= earliest), key=lambda each: each.start

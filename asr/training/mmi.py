@@ -22,7 +22,7 @@ TABLE = 10_000_000  # about the most states times units; more text or units rais
 BACKOFF = 2.0  # counts that go to the shorter history, for each unit seen after one (Witten-Bell)
 FLOOR = 2e-4  # of a frame's likeliest arc, below which another is dropped
 MOST_ARCS = 4000  # in a frame
-KEYWORD_SCALE = 0.75  # with which validation speech raises about as many false alarms as before MMI
+SHARPNESS = 0.7  # that MMI leaves; with it, keywords raise about as many false alarms as before
 
 
 class UnitNGram(NamedTuple):

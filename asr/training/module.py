@@ -47,7 +47,8 @@ def mmi_loss(log_probs: Tensor, frames: Tensor, targets: Targets, ngram: UnitNGr
     losses = clip_losses(log_probs, frames, targets)
     total = losses.sum()
     for loss, clip, length, units, count in zip(losses, log_probs, frames, *targets, strict=True):
-        if loss:  # or it has no transcript to set against the others
+        # A wordless clip keeps its CTC loss. MMI would let noise pass for unlikely speech.
+        if loss and count:
             total = total + log_total(clip[:length], ngram) - ngram.log_prob(units[:count].tolist())
     return total / frames.sum()
 
