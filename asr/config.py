@@ -180,6 +180,7 @@ class TrainConfig:
     retain: float = 0.65
     teacher: str | None = None
     mmi: float = 0.0
+    mmi_after: float = 0.0
     language: str = "en"
     lm: str = "bundled"
     max_steps: int | None = None
@@ -203,6 +204,7 @@ class TrainConfig:
         _require(self, "", 0.01, _ANY, "max_minutes")
         _require(self, "", 0, _ANY, "seed")
         _require(self, "", 0, 0.95, "retain", "mmi")
+        _require(self, "", 0, 1, "mmi_after")
         if self.teacher and self.model.is_pretrained:
             raise UsageError("a teacher is for a student with no pretrained front end")
         if not re.fullmatch(r"(?!eng\b)[a-z]{2,3}([-_]\w+)*", self.language.lower()):

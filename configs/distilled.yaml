@@ -18,6 +18,7 @@ init: bundled
 retain: 0.0
 teacher: accurate
 mmi: 0.8
+mmi_after: 0.9
 lm: none  # or the bundled one would be mixed with the transcripts, which hold dev text
 max_steps: 54000
 validate_steps: 1000

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
+from asr.cli.train_options import parse
 from asr.training import mmi
 from asr.training.data import Targets
 from asr.training.mmi import UnitNGram, log_total
@@ -110,3 +111,30 @@ def test_mmi_changes_the_result_and_the_run_resumes_exactly(cli, tmp_path, langu
         for out in ("whole", "ctc")
     ]
     assert scales == [mmi.SHARPNESS, 1]
+
+
+def test_mmi_waits_for_its_share_of_the_run(cli):
+    def weights(out, *flags):
+        assert cli("train", *MICRO, "--max-steps", 3, *flags, "--out", out).status == 0
+        return load_file(f"{out}/model/weights.safetensors")["cnn.strided.0.weight"]
+
+    ctc = weights("ctc")
+    assert torch.equal(weights("never", "--mmi", 0.8, "--mmi-after", 0.7), ctc)
+    assert not torch.equal(weights("last", "--mmi", 0.8, "--mmi-after", 0.6), ctc)
+
+
+@pytest.mark.parametrize(
+    ("flags", "share"),
+    [
+        ("", 0.8),
+        ("--language en-GB", 0.8),
+        ("--language de --lm text.txt", 0.8),
+        ("--language de", 0),
+        ("--language de --lm bundled", 0),
+        ("--lm none", 0),
+        ("--lm none --mmi 0.5", 0.5),
+        ("--init bundled --train mine.csv", 0),
+    ],
+)
+def test_the_default_run_has_mmi_only_for_a_beam_search(flags, share):
+    assert parse(flags.split(), None)[0].mmi == share

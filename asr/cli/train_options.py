@@ -24,6 +24,7 @@ from asr.errors import InputError, UsageError
 from asr.files import read_lines
 from asr.folder import ModelFolder
 from asr.pretrained import PUBLISHED
+from asr.text.normalise import is_english
 from asr.training.run_folder import CONFIG_FORMAT, RunFolder
 
 DEFAULT_CONFIG = "laptop"
@@ -42,6 +43,7 @@ FLAGS = {
     "retain": ("SHARE", "of the --init model that the result keeps; 0 lets it forget other speech"),
     "teacher": ("MODEL", "also learn from this model, on clips with or without transcripts"),
     "mmi": ("SHARE", "of the loss that is MMI instead of CTC; 0.8 suits the beam search"),
+    "mmi_after": ("SHARE", "of the run that is plain CTC, before --mmi begins"),
     "language": ("CODE", "only en, the default, gets phones and spelt-out numbers"),
     "lm": ("bundled|none|FILE", "the language model to attach and tune"),
     "max_steps": ("N", "length of the run"),
@@ -105,6 +107,10 @@ def parse(arguments: list[str], description: str | None) -> tuple[TrainConfig, R
         settings["val"] = []
     if flags.keys() & {"max_steps", "max_minutes"}:
         settings |= {"max_steps": None, "max_minutes": None}
+    # With no language model, decoding is greedy, which the default config's MMI would make worse.
+    lm, english = flags.get("lm", "bundled"), is_english(flags.get("language", "en"))
+    if (lm == "none" or (lm == "bundled" and not english)) and not (args.config or args.resume):
+        settings["mmi"] = 0.0
     settings |= flags
     if args.resume and "init" in flags:  # the run has its own copy, wherever the model is now
         settings["init"] = os.path.abspath(args.init) if os.path.exists(args.init) else args.init

@@ -175,7 +175,8 @@ class Checkpointer(pl.Callback):
         # By CER: it moves from the first steps, when greedy WER still sits at 100%.
         # MMI gives up some of it for the beam search's sake, so there the latest weights stay.
         if scores and (
-            module.config.mmi or scores["val_cer"] <= state.best.get("val_cer", math.inf)
+            state.uses_mmi(module.config)
+            or scores["val_cer"] <= state.best.get("val_cer", math.inf)
         ):
             state.best = dict(state.history[-1])
             save_model(module, self.folder, self.splits)

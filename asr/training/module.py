@@ -111,7 +111,7 @@ class CTCModule(pl.LightningModule):
         hidden, frames = self.network.encode(batch.inputs, batch.lengths)
         log_probs = self.network.classify(hidden)
         loss = ctc_loss(log_probs, frames, batch.targets)
-        if self.ngram:
+        if self.ngram and self.state.uses_mmi(self.config):
             head = self.searched
             mmi = mmi_loss(log_probs[head], frames, batch.targets[head], self.ngram)
             loss = loss.lerp(mmi, self.config.mmi)

@@ -1,5 +1,6 @@
 """How far a run has come, and the learning-rate schedule that follows from it."""
 
+import math
 from dataclasses import dataclass, field
 
 from asr.config import TrainConfig
@@ -66,6 +67,10 @@ class RunState:
     def learning_rate(self, config: TrainConfig) -> float:
         warmup = min(config.optim.warmup_steps, (config.max_steps or 1 << 60) // 4)
         return config.optim.lr * lr_multiplier(self.step, warmup, self.decay_start, self.end)
+
+    def uses_mmi(self, config: TrainConfig) -> bool:
+        done = self.step / (self.expected_steps(config) or math.inf)
+        return config.mmi > 0 and done >= config.mmi_after
 
     def expected_steps(self, config: TrainConfig) -> int | None:
         """The length of the whole run, as well as it can be known now."""
