@@ -116,7 +116,8 @@ def test_a_click_plays_on_from_the_word_in_any_kind_of_file(page, url, tmp_path,
     start = float(words.nth(20).get_attribute("title").split()[0])
     assert start - 0.2 < player(page, "currentTime") < start + 2
     assert player(page, "duration") == pytest.approx(late + len(wave) / 16_000, abs=0.2)
-    expect(words.nth(26)).to_have_class(re.compile("playing"))
+    later = re.compile(r"2[6-9]|3\d")  # any one word can pass between two looks
+    expect(page.locator("#words .playing")).to_have_attribute("data-number", later)
     page.keyboard.press("Space")
     assert player(page, "paused")
 
