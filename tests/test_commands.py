@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import asr
 from asr import audio
 from asr.decoding.grammar import GrammarDecoder
+from asr.decoding.keywords import PADDING, keyword_scores
 from asr.text.jsgf import read_grammar
 from asr.text.units import BLANK, ENGLISH_LETTERS
 
@@ -209,6 +210,14 @@ def test_a_short_keyword_gets_a_warning_and_a_bad_one_an_error(cli):
     assert "too short" not in cli("spot", CLIP, "--keyword", "computer").err
     cli("spot", CLIP, "--keyword", "?!").refused(2, "empty")
     cli("spot", CLIP, "--keyword", "computer", "--sensitivity", "2").refused(2, "between")
+
+
+def test_a_faint_unit_passes_for_a_pause_only_after_mmi():
+    log_probs = np.log([[0.35, 0.05, 0.6]])
+    ctc, mmi = (keyword_scores(log_probs, sharpness, ends=True)[PADDING] for sharpness in (1, 0.7))
+    unit, edge = 2, -1
+    assert ctc[edge] < ctc[unit] == 0
+    assert mmi[unit] < mmi[edge] == 0
 
 
 def test_sensitivity_trades_misses_for_false_alarms():

@@ -21,7 +21,7 @@ FEWEST_UNITS, MOST_UNITS = 5, 100
 EDGE = 2  # frames of silence on each side that part two words as a boundary does
 INSIDE_A_WORD = 5.0  # nats at most, for starting or ending at neither
 LONG_PAUSE, PAUSE_COST = 8, 1.0  # frames on each side; nats for each such frame inside a phrase
-BLANK_BONUS = 1.4  # nats, so that a faint unit neither spoils a pause nor helps to make a phrase
+MMI_BLANK_BONUS = 1.4  # nats, against the faint units that MMI leaves; plain CTC loses by it
 PADDING = 2  # frames of silence before and after a recording
 
 log = logging.getLogger(__name__)
@@ -75,10 +75,11 @@ class Keyword:
             )
 
 
-def keyword_scores(log_probs: LogProbs, *, ends: bool) -> np.ndarray:
+def keyword_scores(log_probs: LogProbs, sharpness: float, *, ends: bool) -> np.ndarray:
     """The units' columns, the filler's, and a word's edge. `ends`: no more sound will come."""
-    log_probs = log_probs.copy()
-    log_probs[:, BLANK] += BLANK_BONUS
+    log_probs = log_probs / sharpness
+    if sharpness < 1:
+        log_probs[:, BLANK] += MMI_BLANK_BONUS
     scores = shortfalls(log_probs)
     scores[:, BLANK] -= PAUSE_COST * in_pause(log_probs, LONG_PAUSE)
     edge = np.where(in_pause(log_probs, EDGE), 0, np.maximum(scores[:, BOUNDARY], -INSIDE_A_WORD))

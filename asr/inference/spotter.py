@@ -120,7 +120,7 @@ class Scan:
         if is_steady(wave):
             return []
         log_probs = recognizer.engine(boost_quiet(wave), recognizer.folder.search_head)
-        scores = keyword_scores(log_probs / recognizer.folder.search.sharpness, ends=ends)
+        scores = keyword_scores(log_probs, recognizer.folder.search.sharpness, ends=ends)
         earliest = first and (first + CUT) / FRAME_RATE
         found = (each for keyword in self._spotter.keywords for each in keyword.find(scores, first))
         return sorted(
