@@ -90,6 +90,7 @@ def write_card(
         start += f", with the model `{Path(config.teacher).name}` as its teacher"
     if config.mmi:
         start += f", with MMI as {config.mmi:.0%} of the loss"
+        start += f" in {1 - config.mmi_after:.0%} of the steps"
     validation = ", ".join(Path(name).name for name in config.val) or "held out from training"
     folder.write_card_section(
         "Training",
