@@ -120,6 +120,9 @@ def test_a_click_plays_on_from_the_word_in_any_kind_of_file(page, url, tmp_path,
     expect(page.locator("#words .playing")).to_have_attribute("data-number", later)
     page.keyboard.press("Space")
     assert player(page, "paused")
+    start = float(words.nth(26).get_attribute("title").split()[0])
+    page.locator("audio, video").evaluate("(player, at) => { player.currentTime = at }", start)
+    expect(words.nth(26)).to_have_class(re.compile("playing"))
 
 
 def test_the_words_are_text_and_every_output_follows_an_edit(page, url, talk, cli, tmp_path):
