@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from asr.cli.train_options import parse
-from asr.training import mmi
+from asr.folder import ModelFolder
+from asr.training import callbacks, mmi
 from asr.training.data import Targets
 from asr.training.mmi import UnitNGram, log_total
 from asr.training.module import mmi_loss
@@ -111,6 +112,19 @@ def test_mmi_changes_the_result_and_the_run_resumes_exactly(cli, tmp_path, langu
         for out in ("whole", "ctc")
     ]
     assert scales == [mmi.SHARPNESS, 1]
+
+
+def test_weights_saved_before_mmi_begins_are_marked_as_plain_ctc(cli, monkeypatch):
+    save, marks = callbacks.save_model, []
+
+    def watched(module, folder, splits):
+        save(module, folder, splits)
+        marks.append(ModelFolder.open(folder.path).search.sharpness)
+
+    monkeypatch.setattr(callbacks, "save_model", watched)
+    late = ["--mmi", 0.8, "--mmi-after", 0.7, "--max-steps", 4, "--validate-steps", 2]
+    assert cli("train", *MICRO, *late).status == 0
+    assert marks == [1, mmi.SHARPNESS]
 
 
 def test_mmi_waits_for_its_share_of_the_run(cli):

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from asr.folder import LANGUAGE_MODEL, TRAINED_ON, ModelFolder
 from asr.inference.recognizer import Recognizer
 from asr.model.store import save_network
 from asr.text.normalise import same_language
+from asr.training.mmi import SHARPNESS
 from asr.training.module import CTCModule
 from asr.training.report import write_card
 from asr.training.splits import Splits
@@ -28,6 +30,11 @@ log = logging.getLogger(__name__)
 
 def save_model(module: CTCModule, folder: ModelFolder, splits: Splits) -> None:
     save_network(module.result, folder)
+    mmi = module.state.uses_mmi(module.config)
+    if mmi or not module.start:  # fine-tuning changes little of how sure a network is
+        saved = ModelFolder.open(folder.path)  # the user may have tuned it during the run
+        search = replace(saved.search, sharpness=SHARPNESS if mmi else 1.0)
+        replace(saved, search=search).write_config()
     earlier = [np.load(folder.file(TRAINED_ON))] if folder.has(TRAINED_ON) else []
     with atomic_write(folder.path / TRAINED_ON) as partial:
         np.save(partial, np.unique(np.concatenate([splits.fingerprints["train"], *earlier])))

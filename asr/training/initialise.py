@@ -16,7 +16,6 @@ from asr.model.store import load_network
 from asr.pretrained import Pretrained
 from asr.text.normalise import is_english, normaliser_name, same_language
 from asr.text.units import ENGLISH_LETTERS, PHONES, alphabet_of
-from asr.training.mmi import SHARPNESS
 from asr.training.module import CTCModule
 from asr.training.run_folder import RunFolder
 from asr.training.schedule import RunState
@@ -44,8 +43,6 @@ def plan_folder(
     if (path / CONFIG).is_file():
         earlier = ModelFolder.open(path)
         heads, search, pretrained = earlier.heads, earlier.search, earlier.pretrained
-    if config.mmi or not config.retain:  # fine-tuning changes little of how sure a network is
-        search = replace(search, sharpness=SHARPNESS if config.mmi else 1.0)
     if config.model.is_pretrained and not pretrained:
         pretrained = Pretrained.find(config.model.front_end)
     return ModelFolder(
