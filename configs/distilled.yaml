@@ -1,4 +1,4 @@
-# The bundled model, made twice as large and taught by the accurate one: about 30 hours on two cores.
+# The bundled model, made deeper (3.7M parameters) and taught by the accurate one, for 30 hours.
 # data/README.md says how its corpora are made, and docs/measurements.md what each part is worth.
 train:
   - data/corpus/train-librispeech.jsonl
@@ -10,7 +10,6 @@ train:
   - data/corpus/train-kathleen.jsonl
   - data/corpus/train-speechocean762.jsonl
   - data/corpus/train-words.jsonl
-  - data/corpus/train-synthetic.jsonl
   - data/corpus/train-unlabelled.jsonl
   - data/corpus/train-broadcasts.jsonl
 val: [data/corpus/val-clean.jsonl, data/corpus/val-other.jsonl, data/corpus/val-everyday.jsonl]
@@ -18,31 +17,30 @@ init: bundled
 retain: 0.0
 teacher: accurate
 mmi: 0.8
-mmi_after: 0.9
 lm: none  # or the bundled one would be mixed with the transcripts, which hold dev text
-max_steps: 54000
-validate_steps: 1000
+max_minutes: 1800
+validate_steps: 500
 model:
-  conv_blocks: 10
-  layers: 5
-  dropout: 0.1
+  conv_blocks: 12
+  layers: 4
+  dropout: 0.0
 data:
   batch_seconds: 200
 augment:
   stretch: 0.1
   warp: 0.1
   band_masks: 1
-  time_masks: 0.4
-  noise: 0.5
+  time_masks: 0.25
+  noise: 0.45
   noise_folder: data/corpus/backgrounds
   rooms: 0.4
   rooms_folder: data/corpus/rooms
   pauses: 0.05
-  wordless: 0.02
+  wordless: 0.04
   telephone: 0.15
 optim:
-  lr: 0.002
+  lr: 0.001
   weight_decay: 0.1
-  warmup_steps: 200
+  warmup_steps: 100
   decay: 0.6
   accumulate: 2  # two cores give the same faster with --devices 2 --threads 1 --optim.accumulate 1

@@ -1,7 +1,7 @@
 """`synthesise.py OUT.jsonl HOURS TEXT...`: a corpus of sentences, spoken by Piper's voices.
 
-Our real speech repeats few sentences, and none is modern talk. This made a corpus of a training
-recipe; it is no part of the package. The clips go into a folder beside OUT.
+A small corpus has few sentences, and this adds more. It is no part of the package. The clips go
+into a folder beside OUT.
 """
 
 import json
