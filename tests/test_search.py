@@ -14,7 +14,9 @@ from asr.config import SearchWeights
 from asr.decoding.beam import BeamDecoder, Pruning
 from asr.decoding.decoder import timed_words
 from asr.decoding.greedy import GreedyDecoder
+from asr.decoding.tree import ROOT, build_tree
 from asr.evaluation.tuning import pattern_search
+from asr.lexicon.lexicon import Lexicon
 from asr.lm.build import from_text
 from asr.text.units import BLANK, PHONES
 
@@ -96,6 +98,18 @@ def test_a_narrow_search_still_returns_a_path_that_spells_its_words(seed, beam):
     log_probs = spikes(random.choice(4, 40, p=[0.5, 0.1, 0.2, 0.2]), 4, sureness=0.99999)
     [best] = search(log_probs, PLAIN, pruning=Pruning(beam=beam))
     assert spell(best.path) == best.words
+
+
+@given(st.lists(st.lists(st.integers(2, 4), min_size=1, max_size=4), min_size=1), st.integers(0, 9))
+def test_the_look_ahead_is_the_probability_of_all_words_that_start_so(spellings, seed):
+    probs = np.random.default_rng(seed).dirichlet([1] * len(spellings))
+    tree = build_tree(Lexicon.of(enumerate(spellings)), np.log(probs).astype(np.float32))
+    starts = {ROOT: []}
+    for node in range(len(tree.unit)):
+        for child in range(*tree.children[node : node + 2]):
+            starts[child] = [*starts[node], tree.unit[child]]
+        below = [units[: len(starts[node])] == starts[node] for units in spellings]
+        assert np.exp(tree.look_ahead[node]) == pytest.approx(probs[below].sum(), rel=1e-4)
 
 
 def test_a_word_that_nearly_lost_has_a_small_margin():

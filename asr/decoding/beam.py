@@ -28,7 +28,7 @@ class Pruning:
 
     beam: int = 300
     margin: float = 11.0
-    unit_margin: float = 6.0
+    unit_margin: float = 7.0
     sure_blank: float = 0.99  # a frame that is blank with this probability is not searched
 
     @classmethod

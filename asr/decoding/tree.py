@@ -16,7 +16,7 @@ class Tree(NamedTuple):
 
     unit: Ints  # on the edge into each node; the root is entered by a word boundary
     children: Ints  # node n's are children[n] to children[n + 1]
-    look_ahead: Floats  # the log-probability of the likeliest word at or below each node
+    look_ahead: Floats  # the log of the summed probability of the words at or below each node
     first_word: Ints  # the words that end at node n are words[first_word[n] : first_word[n + 1]]
     words: Ints
 
@@ -38,18 +38,18 @@ def build_tree(lexicon: Lexicon, log_probs: Floats) -> Tree:
         parents.append((edges // size).astype(np.int32))
         units.append((edges % size).astype(np.int32))
 
-    look_ahead = np.full(nodes, -np.inf, np.float32)
-    np.maximum.at(look_ahead, node, log_probs[lexicon.words])
+    below = np.zeros(nodes, np.float32)
+    np.add.at(below, node, np.exp(log_probs)[lexicon.words])
     end = nodes
     for level in reversed(parents):
-        np.maximum.at(look_ahead, level, look_ahead[end - len(level) : end].copy())
+        np.add.at(below, level, below[end - len(level) : end].copy())
         end -= len(level)
-    look_ahead[ROOT] = 0
+    below[ROOT] = 1
 
     return Tree(
         np.concatenate(units),
         1 + _offsets(parents, nodes),
-        look_ahead,
+        np.log(below, out=below),
         _offsets([node], nodes),
         lexicon.words[np.argsort(node, kind="stable")],
     )
