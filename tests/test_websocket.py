@@ -1,6 +1,7 @@
 import json
 import time
 from contextlib import suppress
+from itertools import groupby
 
 import httpx
 import numpy as np
@@ -12,6 +13,7 @@ from websockets.exceptions import ConnectionClosedError, ConnectionClosedOK, Inv
 from websockets.sync.client import connect
 
 from asr import audio
+from asr.serving import vosk
 from asr.serving.limits import Limits
 
 WAVE = np.concatenate([audio.read(CLIP), silence(1.5), audio.read(CLIP)])
@@ -55,6 +57,21 @@ def test_each_message_gets_one_answer_in_vosks_shape(url, recognizer):
         for each in stream.feed(audio.as_pcm(WAVE)) + stream.finish()
     ]
     assert answers[-1]["text"] == SAID
+
+
+def test_a_busy_server_repeats_the_provisional_text_and_gives_the_same_results(url, monkeypatch):
+    idle, data, busy = talk(url, WAVE, {"sample_rate": RATE}), audio.as_pcm(WAVE), []
+    with connect(url) as socket:
+        socket.send(json.dumps({"config": {"sample_rate": RATE}}))
+        for message in [*(data[at : at + 6400] for at in range(0, len(data), 6400)), '{"eof" : 1}']:
+            socket.send(message)
+            busy.append(json.loads(socket.recv(60)))
+            if busy[-1] == {"partial": "she opened the letter"}:
+                monkeypatch.setattr(vosk, "BUSY", 0)
+    assert [each for each in busy if "text" in each] == [each for each in idle if "text" in each]
+    since = busy[busy.index({"partial": "she opened the letter"}) :]
+    shown = [text for text, _ in groupby(each.get("partial") for each in since)]
+    assert shown == ["she opened the letter", None, "", None]
 
 
 def test_the_default_rate_is_8000_and_words_can_be_left_out(url):

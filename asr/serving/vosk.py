@@ -23,6 +23,7 @@ DEFAULTS = {"sample_rate": 8000, "phrase_list": None, "words": True, "max_altern
 GRAMMARS_KEPT = 4
 SLOWEST = 0.25  # of real time, at which sound must arrive
 SLICE = 1 << 15  # bytes of a large message that are worked on before other streams get a turn
+BUSY = 2  # jobs for each thread, above which provisional text is not worked out again
 POLICY_VIOLATION = 1008  # a WebSocket close code
 
 Result = TypeVar("Result")
@@ -35,7 +36,8 @@ class Streams:
         self.count = 0
         self._recognizer, self._limits = recognizer.as_plain(), limits  # as Vosk's words are
         self._with_grammar = lru_cache(GRAMMARS_KEPT)(self._recognizer.with_grammar)
-        self._pool = ThreadPoolExecutor(recognizer.workers.threads + 1)
+        self._threads, self._jobs = recognizer.workers.threads + 1, 0
+        self._pool = ThreadPoolExecutor(self._threads)
 
     async def serve(self, socket: WebSocket, subprotocol: str | None) -> None:
         if self.count >= self._limits.streams:
@@ -71,6 +73,7 @@ class Streams:
     async def _converse(self, socket: WebSocket) -> None:
         config: dict[str, Any] = dict(DEFAULTS)
         stream: LiveStream | None = None
+        answer: dict[str, Any] = {}
         seconds, patience = 0.0, self._limits.stall_seconds
         while True:
             asked = time.monotonic()
@@ -92,7 +95,7 @@ class Streams:
                 length = len(sound) / 2 / float(config["sample_rate"])
                 require_short(seconds := seconds + length, self._limits)
                 patience = min(patience + length / SLOWEST, self._limits.stall_seconds)
-                answer = await self._feed(stream, sound, config)
+                answer = await self._feed(stream, sound, config, answer.get("partial", ""))
             text = json.dumps(answer, ensure_ascii=False)
             await asyncio.wait_for(socket.send_text(text), self._limits.stall_seconds)
             if "eof" in command:
@@ -110,7 +113,7 @@ class Streams:
         return (self._with_grammar(tuple(phrases)) if phrases else self._recognizer).stream(rate)
 
     async def _feed(
-        self, stream: LiveStream, sound: bytes, config: dict[str, Any]
+        self, stream: LiveStream, sound: bytes, config: dict[str, Any], shown: str
     ) -> dict[str, Any]:
         segments: list[Segment] = []
         while len(sound) > SLICE:
@@ -118,13 +121,18 @@ class Streams:
             sound = sound[SLICE:]
 
         def last_slice() -> dict[str, Any]:
-            done = segments + stream.feed(sound)
-            return _result(done, config) if done else {"partial": stream.partial}
+            if done := segments + stream.feed(sound):
+                return _result(done, config)
+            return {"partial": shown if self._jobs > BUSY * self._threads else stream.partial}
 
         return await self._run(last_slice)
 
     async def _run(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        return await asyncio.wrap_future(self._pool.submit(work, *arguments))
+        self._jobs += 1
+        try:
+            return await asyncio.wrap_future(self._pool.submit(work, *arguments))
+        finally:
+            self._jobs -= 1
 
 
 def _command(text: str) -> dict[str, Any]:
