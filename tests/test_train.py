@@ -156,7 +156,7 @@ def test_a_misspelt_flag_is_an_error(cli):
 
 @pytest.mark.parametrize("flag", ["--max-steps", "--max_steps"])
 def test_a_word_for_a_number_is_an_error(flag, cli):
-    cli("train", flag, "ten").refused(2, "max_steps", "wrong kind of value")
+    cli("train", flag, "ten").refused(2, "max_steps", "int", "ten")
 
 
 def test_flags_outrank_the_config():

@@ -62,7 +62,6 @@ FLAGS = {
 class _Parser(ArgumentParser):
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         cause = " ".join(" ".join(message.splitlines()[:2]).split()).removeprefix("Parser key ")
-        cause = re.sub("Does not validate against.*", "the wrong kind of value", cause)
         raise UsageError(f"{cause} (see `asr train --help`)")
 
 
