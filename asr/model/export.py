@@ -13,12 +13,14 @@ from typing import Any, cast
 
 import onnx
 import torch
+import torch.nn.functional as F
 from filelock import FileLock
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
 
-from asr.config import FRAME_RATE, SAMPLE_RATE
+from asr.config import FRAME_RATE, HOP, SAMPLE_RATE
 from asr.files import atomic_write
+from asr.model.cnn import CNN
 from asr.model.frontends import WINDOW, PowerSpectrogram, Standardiser, paired_power
 from asr.model.network import Network
 from asr.model.whisper import WhisperEncoder
@@ -26,18 +28,42 @@ from asr.pretrained import Pretrained
 
 
 class ConvSpectrogram(nn.Module):
-    """torchaudio's power spectrogram as a fixed convolution: complex numbers do not export."""
+    """torchaudio's power spectrogram as fixed convolutions: complex numbers do not export.
+
+    One step of the FFT halves the work. With the even and the odd samples transformed apart, their
+    sum is the lower half of the spectrum, and their difference is the upper half, mirrored.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         time = torch.arange(WINDOW, dtype=torch.float64)
-        angle = 2 * math.pi / WINDOW * torch.outer(time[: WINDOW // 2 + 1], time)
+        angle = 2 * math.pi / WINDOW * torch.outer(time[: WINDOW // 4 + 1], time)
         waves = torch.cat([angle.cos(), angle.sin()]) * torch.hann_window(WINDOW).double()
-        self.kernel = nn.Buffer(waves.float()[:, None])
+        self.even, self.odd = (nn.Buffer(waves[:, None, first::2].float()) for first in (0, 1))
 
     def forward(self, waves: Tensor) -> Tensor:
         """(batch, samples) -> (batch, frequencies, frames)"""
-        return paired_power(waves, self.kernel)
+        x = F.pad(waves, (WINDOW // 2, WINDOW // 2))[:, None]
+        even = F.conv1d(x[:, :, :-1:2], self.even, stride=HOP // 2)
+        odd = F.conv1d(x[:, :, 1::2], self.odd, stride=HOP // 2)
+        lower, upper = paired_power(even + odd), paired_power(even - odd)
+        return torch.cat([lower, upper[:, :-1].flip(1)], dim=1)
+
+
+class Unfolded(nn.Module):
+    """A convolution as a matrix product, since only that is fast in int8."""
+
+    def __init__(self, conv: nn.Conv1d) -> None:
+        super().__init__()
+        [self.kernel], [self.stride] = conv.kernel_size, conv.stride
+        self.weight, self.bias = nn.Parameter(conv.weight.mT.flatten(1)), conv.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        """(batch, channels, frames) -> (batch, width, frames / stride)"""
+        kernel, stride = self.kernel, self.stride
+        x = F.pad(x.transpose(1, 2), (0, 0, kernel // 2, kernel // 2))
+        taps = torch.cat([x[:, k : k + 1 - kernel or None : stride] for k in range(kernel)], dim=2)
+        return F.linear(taps, self.weight, self.bias).transpose(1, 2)
 
 
 class BothWays(nn.Module):
@@ -98,6 +124,8 @@ def trace(module: nn.Module, example: Tensor, given: str, outputs: list[str]) ->
     for part in list(module.cpu().eval().modules()):
         if isinstance(getattr(part, "spectrogram", None), PowerSpectrogram):
             part.spectrogram = ConvSpectrogram()
+        if isinstance(part, CNN):
+            part.strided = nn.ModuleList(Unfolded(cast(nn.Conv1d, conv)) for conv in part.strided)
         pair = getattr(part, "recurrent", None)
         if pair and isinstance(pair.backwards, nn.RNNBase):
             part.recurrent = BothWays(pair.forwards, pair.backwards)

@@ -120,12 +120,12 @@ class LearntFilterbank(nn.Module):
         """(batch, samples) -> (batch, bands, frames)"""
         tapered = self.filters * self.taper
         # A difference is pre-emphasis. Without it, every filter hears mostly the loud low end.
-        return paired_power(waves, tapered[:, :, 1:] - tapered[:, :, :-1])
+        filters = tapered[:, :, 1:] - tapered[:, :, :-1]
+        return paired_power(F.conv1d(waves[:, None], filters, stride=HOP, padding=WINDOW // 2))
 
 
-def paired_power(waves: Tensor, filters: Tensor) -> Tensor:
-    """(batch, samples), (2 * bands, 1, WINDOW) -> (batch, bands, frames)"""
-    parts = F.conv1d(waves[:, None], filters, stride=HOP, padding=WINDOW // 2)
+def paired_power(parts: Tensor) -> Tensor:
+    """(batch, 2 * bands, frames) -> (batch, bands, frames)"""
     first, second = (parts * parts).chunk(2, dim=1)
     return first + second
 
