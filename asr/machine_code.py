@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any, cast
 
 import llvmlite
-import llvmlite.binding as llvm
 import numpy as np
 
 from asr import paths
@@ -68,6 +67,8 @@ def _c_types(layout: Any) -> Iterator[str]:
 @cache
 def _load(function: Any, version: int, layout: Any) -> tuple[Any, Any]:
     """The C function, and the engine that must live as long as it does."""
+    import llvmlite.binding as llvm  # by now the network has work for the other cores
+
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     # For any CPU of this kind, since the nodes of a cluster share their files.
@@ -88,6 +89,8 @@ def _load(function: Any, version: int, layout: Any) -> tuple[Any, Any]:
 
 
 def _compile(function: Any, layout: Any, machine: Any) -> bytes:
+    import llvmlite.binding as llvm
+
     numba, numbers = load_numba(), count()
     options = {"_nrt": False, "error_model": "numpy"}  # no allocator, and no division errors
     scope = {"loop": numba.njit(**options)(function), "carray": numba.carray, "np": np}

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Semaphore
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -21,14 +22,25 @@ class Workers:
     def __init__(self, threads: int) -> None:
         self.threads = threads
         self._pool = ThreadPoolExecutor(threads) if threads > 1 else None
+        self._cores = Semaphore(threads)
 
     def submit(self, work: Callable[[Item], Result], item: Item) -> Future[Result]:
         """With one thread, the work is done at once, by the caller."""
         if self._pool:
-            return self._pool.submit(work, item)
-        future: Future[Result] = Future()
-        future.set_result(work(item))
-        return future
+            return self._pool.submit(self._on_a_core, work, item)
+        return _done(work(item))
+
+    def submit_last(self, work: Callable[[Item], Result], item: Item) -> Future[Result]:
+        """For a caller that would only wait next. If a core is free, it does the work itself.
+
+        Handing each short clip to another thread and back would cost a tenth of the time.
+        """
+        if not self._cores.acquire(blocking=False):
+            return self.submit(work, item)
+        try:
+            return _done(work(item))
+        finally:
+            self._cores.release()
 
     def collect(self, pending: list[Future[Result]], *, all: bool = False) -> Iterator[Result]:
         """Takes finished results off the front. It waits only if too many are pending."""
@@ -46,3 +58,13 @@ class Workers:
         finally:
             for future in pending:
                 future.cancel()
+
+    def _on_a_core(self, work: Callable[[Item], Result], item: Item) -> Result:
+        with self._cores:
+            return work(item)
+
+
+def _done(result: Result) -> Future[Result]:
+    future: Future[Result] = Future()
+    future.set_result(result)
+    return future

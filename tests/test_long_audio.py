@@ -2,6 +2,7 @@ import json
 import select
 import signal
 import subprocess
+import threading
 
 import numpy as np
 import pytest
@@ -41,6 +42,20 @@ def test_windows_give_each_frame_once(samples, blocks, threads):
     windows = Windows(step=30, before=15, after=12)
     heard = WindowedNetwork(frame_numbers, windows, Workers(threads)).run(pieces)
     assert np.concatenate(list(heard)).ravel().tolist() == list(range(count_frames(samples)))
+
+
+def test_a_waiting_caller_does_its_own_work_only_while_a_core_is_free():
+    workers, me = Workers(2), threading.get_ident()
+    assert workers.submit_last(lambda _: threading.get_ident(), None).result() == me
+    started, ending = threading.Barrier(3), threading.Event()
+    for _ in range(2):
+        workers.submit(lambda _: (started.wait(), ending.wait()), None)
+    started.wait()
+    queued = workers.submit_last(lambda _: threading.get_ident(), None)
+    was_done = queued.done()
+    ending.set()
+    assert not was_done
+    assert queued.result() != me
 
 
 @given(st.integers(0, 1000), st.sampled_from([0.02, 0.1, 0.5]), st.integers(2, 50))

@@ -214,7 +214,7 @@ class Recognizer:
         phrases = {normalise(phrase, folder.language): phrase for phrase in self._hotwords}
         if "" in phrases:
             raise UsageError(f"the hotword {phrases['']!r} has no letters")
-        from asr.decoding.beam import BeamDecoder  # greedy search starts faster without LLVM
+        from asr.decoding.beam import BeamDecoder  # greedy search starts faster without it
 
         units, banned = (
             folder.heads[folder.search_head],

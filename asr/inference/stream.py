@@ -54,7 +54,10 @@ class Stream:
         return self._writer.finish(segments) if self._writer else segments
 
     def _segments(self, phrases: list[Phrase], *, all: bool) -> list[Segment]:
-        self._pending += [self._workers.submit(self._decode, phrase) for phrase in phrases]
+        for phrase in phrases:
+            is_last = all and phrase is phrases[-1]
+            submit = self._workers.submit_last if is_last else self._workers.submit
+            self._pending.append(submit(self._decode, phrase))
         segments = []
         for segment in chain.from_iterable(self._workers.collect(self._pending, all=all)):
             if words := list(filter(self._keep, segment.words)):

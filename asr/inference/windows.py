@@ -63,7 +63,7 @@ class WindowedNetwork:
     def finish(self) -> list[LogProbs]:
         if not self.samples:
             return []
-        last = self.workers.submit(self._network, boost_quiet(np.concatenate(self._blocks)))
+        last = self.workers.submit_last(self._network, boost_quiet(np.concatenate(self._blocks)))
         pieces = list(map(self._join, self.workers.collect([*self._pending, last], all=True)))
         assert self._overlap is not None
         return [*pieces, self._overlap]
