@@ -177,7 +177,7 @@ class TrainConfig:
     train: list[str] = field(default_factory=list)
     val: list[str] = field(default_factory=list)
     init: str | None = None
-    retain: float = 0.65
+    retain: float = 0.75
     teacher: str | None = None
     mmi: float = 0.0
     mmi_after: float = 0.0
@@ -228,6 +228,7 @@ class SearchWeights:
         confidence_shift: Added to that.
         sharpness: How far apart the network holds rival units, against plain CTC. Grammars and
             keywords divide their scores by it, so that their thresholds suit every model.
+        margin: How far below the best hypothesis the search drops another.
     """
 
     lm_weight: float = 0.75
@@ -237,3 +238,4 @@ class SearchWeights:
     confidence_scale: float = 1.149
     confidence_shift: float = -0.572
     sharpness: float = 1.0
+    margin: float = 11.0

@@ -60,7 +60,7 @@ def compare(setup: Setup) -> None:
             str(setup.scratch / "lm.arpa"),
             beam_size=beam,
             beam_size_token=tried,
-            beam_threshold=Pruning.for_vocabulary(len(lm.words)).margin,
+            beam_threshold=Pruning.for_vocabulary(len(lm.words), weights.margin).margin,
             lm_weight=weights.lm_weight * math.log(10),
             word_score=weights.word_bonus,
         )

@@ -1,4 +1,4 @@
-# The bundled model's later stages, each of which starts from the one before: see asr/bundled/README.md.
+# The bundled model's second stage, which starts from the first: see asr/bundled/README.md.
 train:
   - data/corpus/train-librispeech.jsonl
   - data/corpus/train-librispeech.jsonl

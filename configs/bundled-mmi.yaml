@@ -1,4 +1,4 @@
-# The bundled model's last stage, which teaches it MMI: see asr/bundled/README.md.
+# The bundled model's third stage, which teaches it MMI: see asr/bundled/README.md.
 train:
   - data/corpus/train-librispeech.jsonl
   - data/corpus/train-librispeech.jsonl

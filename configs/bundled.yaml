@@ -1,4 +1,4 @@
-# The bundled model. Its card, asr/bundled/README.md, says what each of these corpora holds.
+# The bundled model's first stage. Its card, asr/bundled/README.md, says what each of these corpora holds.
 train:
   - data/corpus/train-librispeech.jsonl
   - data/corpus/train-commonvoice-v1.jsonl

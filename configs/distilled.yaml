@@ -1,4 +1,4 @@
-# The bundled model, made deeper (3.7M parameters) and taught by the accurate one, for 30 hours.
+# The bundled model's last stage: 3.7M parameters, taught by the accurate model. See its card.
 # data/README.md says how its corpora are made, and docs/measurements.md what each part is worth.
 train:
   - data/corpus/train-librispeech.jsonl

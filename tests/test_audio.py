@@ -74,12 +74,13 @@ def test_noise_and_echo_keep_most_words(recognizer):
     assert word_errors(SAID, recognizer.transcribe(wave, RATE).text) <= 4
 
 
-def test_a_real_clip_survives_lossy_forms(real_clips, recognizer, tmp_path):
-    clip = next(clip for clip in real_clips if 4 < clip.measured().duration < 8)
-    clean = recognizer.transcribe(clip.path).text
+def test_real_clips_survive_lossy_forms(real_clips, recognizer, tmp_path):
+    clips = [clip for clip in real_clips if 4 < clip.measured().duration < 8][:5]
+    clean = " ".join(recognizer.transcribe(clip.path).text for clip in clips)
     for name in ("44k.wav", "a.mp3", "a.webm"):
-        heard = recognizer.transcribe(write_media(tmp_path / name, clip.read(), **FORMS[name])).text
-        assert word_errors(clean, heard) <= 2
+        files = (write_media(tmp_path / name, clip.read(), **FORMS[name]) for clip in clips)
+        heard = " ".join(recognizer.transcribe(file).text for file in files)
+        assert word_errors(clean, heard) <= 0.1 * len(clean.split())
 
 
 @pytest.mark.parametrize("name", ["44k.wav", "a.flac", "a.mp3", "a.m4a", "a.ogg"])

@@ -100,8 +100,8 @@ def test_the_bundled_model_on_real_speech(real_clips, cli, tmp_path):
     greedy, beam = (cli("evaluate", manifest, "--json", "--decoder", d) for d in ("greedy", "beam"))
     assert greedy.err == "Model: bundled (greedy search, onnx)\n"
     greedy, beam = json.loads(greedy.out), json.loads(beam.out)
-    assert greedy["cer"] < 0.155
-    assert beam["wer"] < 0.155
+    assert greedy["cer"] < 0.185
+    assert beam["wer"] < 0.12
     assert beam["wer_interval"][0] < beam["wer"] < beam["wer_interval"][1]
 
 

@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_ngram import make_sentences
 
+from asr.config import SearchWeights
 from asr.folder import LANGUAGE_MODEL, ModelFolder
 from asr.lm.build import from_text
 from asr.lm.mix import Mixture
@@ -71,8 +73,9 @@ def test_fine_tuning_learns_a_new_word_and_keeps_the_old_ones(cli, tmp_path):
     assert json.loads(cli("evaluate", "examples", "--model", "run", "--json").out)["wer"] < 0.4
     assert "from the model `bundled`" in (tmp_path / "run/model/README.md").read_text()
     lm = LanguageModel.load(tmp_path / "run/model" / LANGUAGE_MODEL)
-    assert "; 35% Kneser-Ney" in lm.description
-    assert ModelFolder.open("run").search == ModelFolder.open(None).search
+    assert "; 25% Kneser-Ney" in lm.description
+    usual_margin = replace(ModelFolder.open(None).search, margin=SearchWeights.margin)
+    assert ModelFolder.open("run").search == usual_margin
     assert lm.words == [
         *LanguageModel.load(ModelFolder.open(None).file(LANGUAGE_MODEL)).words,
         "twyce",
@@ -97,6 +100,15 @@ def test_the_network_cannot_change(cli):
     cli(*tuning, "--model.width", 32).refused(2, "model.width", "cannot change")
     cli(*tuning, "--model.layers", 1).refused(2, "model.layers", "cannot fall")
     cli("train", "--init", "nowhere", "--train", "examples").refused(1, "nowhere")
+
+
+def test_a_config_that_was_saved_for_a_shallower_model_takes_the_whole_of_it(cli, tmp_path):
+    (tmp_path / "old.yaml").write_text(
+        "format: 1\ntrain: [examples]\nval: [examples]\ninit: bundled\nlm: none\nmax_steps: 1\n"
+        "model: {conv_blocks: 1, layers: 1}\n"
+    )
+    assert cli("train", "--config", "old.yaml", "--out", "run").status == 0
+    assert ModelFolder.open("run").network == ModelFolder.open(None).network
 
 
 def test_fine_tuning_on_a_narrow_corpus_keeps_other_speech(cli, tmp_path):

@@ -8,7 +8,7 @@ from helpers import CLIP, EXAMPLES, SAID, WRITTEN, snapshot
 from test_ngram import random_arpa
 
 from asr import paths
-from asr.folder import LANGUAGE_MODEL, ModelFolder
+from asr.folder import LANGUAGE_MODEL
 from asr.lm.ngram import unigram_log_probs
 from asr.lm.store import LanguageModel
 
@@ -103,8 +103,10 @@ def test_another_model_is_not_overwritten(cli, text, tiny_run):
 
 
 def test_the_bundled_model_keeps_to_its_size():
-    assert ModelFolder.open(None).file(LANGUAGE_MODEL).stat().st_size <= 35e6
-    assert sum(path.stat().st_size for path in paths.BUNDLED_MODEL.iterdir()) <= 50e6
+    sizes = {path.name: path.stat().st_size for path in paths.BUNDLED_MODEL.iterdir()}
+    assert sizes[LANGUAGE_MODEL] <= 35e6
+    assert sizes.pop("punctuation.onnx") <= 5e6  # which all English models share
+    assert sum(sizes.values()) <= 50e6
 
 
 def test_arpa_words_that_are_spelt_oddly_or_alike(cli, tmp_path):

@@ -13,13 +13,13 @@ def system(path, heard, folder="/theirs", said="one two three four"):
 
 
 def test_score_prints_what_evaluate_prints_and_every_model_keeps_its_hypotheses(cli, tiny_run):
-    models = ["--model", "bundled", "--model", tiny_run]
+    models = ["--model", "bundled", "--model", tiny_run, "--decoder", "greedy"]  # which errs
     ours = json.loads(cli("evaluate", "examples", *models, "--hypotheses", "h.jsonl", "--json").out)
     theirs = json.loads(cli("score", "h.jsonl", "h.2.jsonl", "--json").out)
     assert ours["wer"] != ours["second"]["wer"]
     for first, second in ((ours.pop("second"), theirs.pop("second")), (ours, theirs)):
         assert (second | {"model": first["model"]}).items() <= first.items()
-    assert cli("score", "h.jsonl").out == cli("evaluate", "examples").out
+    assert cli("score", "h.jsonl").out == cli("evaluate", "examples", "--decoder", "greedy").out
 
 
 def test_several_corpora_and_models_make_one_table(cli, tmp_path, tiny_run):

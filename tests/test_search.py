@@ -1,5 +1,6 @@
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -98,6 +99,17 @@ def test_a_narrow_search_still_returns_a_path_that_spells_its_words(seed, beam):
     log_probs = spikes(random.choice(4, 40, p=[0.5, 0.1, 0.2, 0.2]), 4, sureness=0.99999)
     [best] = search(log_probs, PLAIN, pruning=Pruning(beam=beam))
     assert spell(best.path) == best.words
+
+
+def test_a_models_margin_decides_whether_a_slow_starter_survives():
+    lm = from_text(["abab baba"], "test", "xx", 1)
+    log_probs = np.full((4, 4), -30, np.float32)
+    log_probs[:, 2:] = [(0, -12), (-12, 0), (-14, 0), (0, -14)]  # "baba" trails, and then wins
+    wide, narrow = (
+        BeamDecoder(lm, UNITS, replace(PLAIN, margin=margin))(log_probs)[0].words
+        for margin in (20, 5)
+    )
+    assert wide == ("baba",) != narrow
 
 
 @given(st.lists(st.lists(st.integers(2, 4), min_size=1, max_size=4), min_size=1), st.integers(0, 9))

@@ -68,7 +68,7 @@ def test_a_deepened_network_starts_as_the_one_that_it_grew_from(cli):
         "--lm",
         "none",
     ]
-    deeper = ["--model.layers", 4, "--model.conv-blocks", 4, "--max-steps", 1, "--optim.lr", 0]
+    deeper = ["--model.layers", 5, "--model.conv-blocks", 13, "--max-steps", 1, "--optim.lr", 0]
     assert cli(*call, *deeper, "--out", "run").status == 0
     options = ["--decoder", "greedy", "--engine", "torch", "--format", "json"]
     grown, before = (

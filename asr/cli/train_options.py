@@ -114,7 +114,7 @@ def parse(arguments: list[str], description: str | None) -> tuple[TrainConfig, R
     if args.resume and "init" in flags:  # the run has its own copy, wherever the model is now
         settings["init"] = os.path.abspath(args.init) if os.path.exists(args.init) else args.init
     elif settings.get("init") and not args.resume:
-        settings = _fitted_to(ModelFolder.open(settings["init"]), settings)
+        settings = _fitted_to(ModelFolder.open(settings["init"]), settings, flags)
     return _config(settings), folder, args.resume
 
 
@@ -201,12 +201,16 @@ def _flatten(settings: dict[Any, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _fitted_to(base: ModelFolder, settings: dict[str, Any]) -> dict[str, Any]:
+def _fitted_to(
+    base: ModelFolder, settings: dict[str, Any], flags: dict[str, Any]
+) -> dict[str, Any]:
     """Fine-tuning keeps the language unless told otherwise, and the network, which may deepen."""
     inherited = _flatten({"language": base.language, "model": asdict(base.network)})
     for key in sorted(inherited.keys() - {"language", "model.dropout"}):
         was, now = inherited[key], settings.get(key, inherited[key])
-        if now < was if key in DEPTHS else now != was:
+        if key in DEPTHS and key not in flags:  # the model may have grown since a config was saved
+            settings = settings | {key: max(was, now)}
+        elif now < was if key in DEPTHS else now != was:
             change = "fall" if key in DEPTHS else "change"
             raise UsageError(f"{key} is {was} in --init {base.name}, and cannot {change}")
     return (

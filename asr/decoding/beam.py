@@ -27,15 +27,15 @@ class Pruning:
     """What the search gives up for speed. Margins are in nats."""
 
     beam: int = 300
-    margin: float = 11.0
+    margin: float = SearchWeights.margin
     unit_margin: float = 7.0
     sure_blank: float = 0.99  # a frame that is blank with this probability is not searched
 
     @classmethod
-    def for_vocabulary(cls, words: int) -> "Pruning":
+    def for_vocabulary(cls, words: int, margin: float) -> "Pruning":
         """Fewer words offer fewer ways round a misheard unit, so the margins must be wider."""
         slack = max(0.0, math.log(FULL_VOCABULARY / words))
-        return cls(margin=cls.margin + slack, unit_margin=cls.unit_margin + slack)
+        return cls(margin=margin + slack, unit_margin=cls.unit_margin + slack)
 
 
 class BeamDecoder:
@@ -95,7 +95,7 @@ class BeamDecoder:
         pruning: Pruning | None = None,
     ) -> list[Hypothesis]:
         """The best hypothesis, or up to `n_best` with different words, best first."""
-        pruning = pruning or Pruning.for_vocabulary(len(self.words))
+        pruning = pruning or Pruning.for_vocabulary(len(self.words), weights.margin)
         [best] = self._pass(log_probs, weights, pruning, 1)
         if best.score < UNFINISHED / 2 and len(self.hot.words):
             # The sound ended inside a hotword, whose head start had crowded out its own words.

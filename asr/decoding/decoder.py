@@ -17,7 +17,7 @@ Units = NDArray[np.integer]
 
 MARGIN_SCALE, SOUND_POWER = 1.5, 0.25  # of confidences; chosen on validation speech
 GREEDY_CALIBRATION = (1.75, -2.55)  # the scale and shift where no search gives margins
-LATENESS = 0.06  # seconds from the start of a word to the frame in which CTC writes its first unit
+LATENESS = 0.04  # seconds from the start of a word to the frame in which CTC writes its first unit
 RUNNING_ON = 0.22  # seconds; a shorter gap between two words is no pause
 
 

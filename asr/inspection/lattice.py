@@ -73,7 +73,7 @@ def draw_lattice(folder: ModelFolder, wave: Samples, word: str) -> Figure:
     axes.set_xlabel("time (s)")
     axes.legend(loc="upper right")
     axes.set_title(
-        f"{paths:,.0f} paths spell “{word}”. Its last two cells add up to {total:.4f}.\n"
+        f"Paths that spell “{word}”: {paths:,.0f}. Its last two cells add up to {total:.4f}.\n"
         f"Minus its logarithm is {-np.log(total):.4f}, and torch's CTC loss is {loss:.4f}.",
         loc="left",
         parse_math=False,

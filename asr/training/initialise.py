@@ -38,7 +38,8 @@ def plan_folder(
     if not is_english(config.language):
         kept = related.heads["letters"][2:] if related else ()
         heads = {"letters": alphabet_of([*kept, *(clip.text for clip in splits.train)])}
-    search = related.search if related else SearchWeights()
+    # A margin that was narrowed for the starting weights would cost the new ones words.
+    search = replace(related.search, margin=SearchWeights.margin) if related else SearchWeights()
     pretrained = base.pretrained if base else None
     if (path / CONFIG).is_file():
         earlier = ModelFolder.open(path)
