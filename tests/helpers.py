@@ -44,7 +44,9 @@ def write_media(path, wave, codec="pcm_s16le", rate=RATE, container=None, video=
         if wave is not None:
             planes = np.ascontiguousarray(np.atleast_2d(wave), np.float32)
             layout = "mono" if len(planes) == 1 else "stereo"
-            sound = file.add_stream(codec, rate=rate, layout=layout)
+            # FFmpeg 9.1's default AAC coder can loop for ever on speech that follows silence.
+            options = {"aac_coder": "fast"} if codec == "aac" else {}
+            sound = file.add_stream(codec, rate=rate, layout=layout, options=options)
             file.start_encoding()
             for at in range(0, planes.shape[1], RATE):
                 frame = av.AudioFrame.from_ndarray(planes[:, at : at + RATE].copy(), "fltp", layout)
