@@ -138,7 +138,7 @@ class Track:
         except av.InvalidDataError:
             damaged += 1
         # FFmpeg falls back on the extension, and so opens some files that have no header at all.
-        if damaged > good or not (good or stream.sample_rate):
+        if damaged > good or not (good or stream.codec_context.sample_rate):
             hint = ", or its format cannot be read from a pipe" if self.source == STDIN else ""
             raise InputError(f"{self.source}: the sound track is damaged{hint}")
         if damaged:
