@@ -134,14 +134,14 @@ def test_fine_tuning_resumes_without_the_model_that_it_started_from(cli, tiny_ru
     torch.testing.assert_close(checkpoint().network, checkpoint("whole").network, rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("twin", ["listed twice", "copied", "converted"])
+@pytest.mark.parametrize("twin", ["listed twice", "wav", "mp3", "aac"])
 def test_no_twin_of_a_held_out_clip_is_trained_on(twin, cli, tmp_path):
     rows = many_clips(tmp_path, 20)
     twins = list(rows)
     for n, (name, text) in enumerate(rows if twin != "listed twice" else []):
-        codec, suffix = ("libmp3lame", "mp3") if twin == "converted" else ("pcm_s16le", "wav")
+        codec = {"wav": "pcm_s16le", "mp3": "libmp3lame", "aac": "aac"}[twin]  # AAC delays it
         twins[n] = (
-            write_media(tmp_path / f"copy{n}.{suffix}", Utterance(name, "").read(), codec),
+            write_media(tmp_path / f"copy{n}.{twin}", Utterance(name, "").read(), codec),
             text,
         )
     corpora = [write_manifest(tmp_path / f"{n}.jsonl", r) for n, r in enumerate([rows, twins])]

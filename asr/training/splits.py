@@ -11,9 +11,11 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
+from scipy.signal import correlate
 from tqdm import tqdm
 
 from asr import paths
+from asr.audio import Samples
 from asr.config import FRAME_RATE, SAMPLE_RATE, TrainConfig, count_frames
 from asr.corpora.load import load_corpus
 from asr.corpora.utterance import Utterance, fingerprints
@@ -130,7 +132,7 @@ def _without_duplicates(train: list[Utterance], val: list[Utterance]) -> list[Ut
 
     @cache
     def held_out_sketches(text: str) -> np.ndarray:
-        return np.stack([_sketch(clip) for clip in by_text[text]])
+        return np.stack([_sketch(_opening(clip)) for clip in by_text[text]])
 
     def is_duplicate(clip: Utterance) -> bool:
         seconds = clip.duration or 0.0
@@ -138,19 +140,28 @@ def _without_duplicates(train: list[Utterance], val: list[Utterance]) -> list[Ut
             _overlap(clip, v) > seconds / 2 for v in by_file.get(os.path.normpath(clip.path), ())
         ):
             return True
-        alike = any(abs((v.duration or 0.0) - seconds) < 0.2 for v in by_text.get(clip.text, ()))
-        return alike and np.abs(held_out_sketches(clip.text) @ _sketch(clip)).max() > SAME_SOUND
+        if not any(abs((v.duration or 0.0) - seconds) < 0.2 for v in by_text.get(clip.text, ())):
+            return False
+        wave = _opening(clip)
+        nearest = by_text[clip.text][(held_out_sketches(clip.text) @ _sketch(wave)).argmax()]
+        # At any lag, since a lossy codec can delay the sound.
+        return np.abs(correlate(wave, _opening(nearest))).max() > SAME_SOUND
 
     return [clip for clip in train if not is_duplicate(clip)]
 
 
-def _sketch(clip: Utterance) -> np.ndarray:
-    """Every tenth sample of the first ten seconds, as a unit vector."""
-    wave = np.zeros(SAMPLE_RATE, np.float32)
+def _opening(clip: Utterance) -> Samples:
+    """The first ten seconds, as a unit vector."""
+    wave = np.zeros(1, np.float32)
     with suppress(InputError):  # in a large corpus, it is named when a batch needs it
-        sparse = clip.read()[::10][:SAMPLE_RATE]
-        wave[: len(sparse)] = sparse
+        wave = np.append(wave, clip.read()[: 10 * SAMPLE_RATE])
     return wave / (np.linalg.norm(wave) + 1e-9)
+
+
+def _sketch(wave: Samples) -> np.ndarray:
+    """Four seconds' magnitude spectrum below 4 kHz, as a unit vector. A delay hardly changes it."""
+    magnitudes = np.abs(np.fft.rfft(wave, 4 * SAMPLE_RATE)[:SAMPLE_RATE])
+    return magnitudes / (np.linalg.norm(magnitudes) + 1e-9)
 
 
 def _overlap(a: Utterance, b: Utterance) -> float:
